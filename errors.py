@@ -1,0 +1,33 @@
+"""The failures that are reported to the user as a message, with no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+import numpy as np
+import numpy.typing as npt
+
+
+class UsageError(ValueError):
+    """Bad flags, settings or files. The command exits 2."""
+
+
+class RunError(RuntimeError):
+    """Work that had started could not finish. The command exits 1."""
+
+
+class NonFiniteError(RunError):
+    """A NaN or infinity was found. Restarting a worker would not cure it."""
+
+
+def require_finite(values: npt.ArrayLike, what: str) -> None:
+    """Raises `NonFiniteError` naming `what` unless all `values` are finite."""
+    array = np.asarray(values)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise NonFiniteError(f"non-finite value (NaN or infinite) in {what}")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Returns " Did you mean X?" for the closest known word, or "" if none is close."""
+    by_lower = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    return f" Did you mean {by_lower[close[0]]}?" if close else ""

@@ -1,0 +1,75 @@
+"""Per-process set-up: seeds, threads, devices and logging."""
+
+import ctypes
+import logging
+import os
+import sys
+from pathlib import Path
+
+log = logging.getLogger("dyna_dqn")
+
+QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "PYGAME_HIDE_SUPPORT_PROMPT": "1"}
+# Libraries size their thread pools as they load. A run has more processes than a laptop
+# has cores, so pools larger than one only contend.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def import_tensorflow() -> None:
+    """Imports TensorFlow and Keras without their start-up messages."""
+    for name, value in QUIET.items():
+        os.environ.setdefault(name, value)
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    # Some messages come from C++ before any log level applies.
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            import keras  # noqa: F401
+            import tensorflow as tf
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+    tf.get_logger().setLevel(logging.ERROR)
+
+
+def set_up_tensorflow(seed: int, *, threads: int, gpu: bool, deterministic: bool) -> None:
+    """Configures TensorFlow in a process that has not yet run an operation."""
+    if not gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+    os.environ["NPROC"] = str(threads)  # XLA's own thread pool reads this
+    import_tensorflow()
+    import keras
+    import tensorflow as tf
+
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
+    for device in tf.config.list_physical_devices("GPU"):
+        tf.config.experimental.set_memory_growth(device, True)  # several roles may share it
+    if deterministic:
+        tf.config.experimental.enable_op_determinism()
+    keras.utils.set_random_seed(seed)  # Python's and NumPy's too, for a user's environment
+
+
+def log_to_file(path: Path, role: str) -> logging.Handler:
+    """Appends this process's log records to `path`, and returns the handler."""
+    handler = logging.FileHandler(path, encoding="utf-8")
+    handler.setFormatter(logging.Formatter(f"%(asctime)s {role} %(levelname)s %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    return handler
+
+
+def name_process(name: str) -> None:
+    """Shows `name` in `top` and `ps -o comm`, on Linux."""
+    _prctl(15, name.encode()[:15])  # PR_SET_NAME
+
+
+def die_with_parent() -> None:
+    """Has Linux kill this process when its parent dies, whatever it is doing then."""
+    _prctl(1, 9)  # PR_SET_PDEATHSIG, SIGKILL
+
+
+def _prctl(option: int, argument: int | bytes) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, argument, 0, 0, 0)

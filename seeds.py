@@ -1,0 +1,32 @@
+"""Every random stream and level of a run, derived from its seed."""
+
+import zlib
+
+import numpy as np
+
+# Training and evaluation draw level seeds from ranges that do not overlap. Both fit in
+# 32 bits, which is all that some environments accept.
+_TRAINING_BASE = 2**31
+_EVALUATION_BASE = 2**30
+LEVELS_PER_SET = 2**17
+LEVEL_SETS = 2**12
+
+
+def derive(seed: int, *path: str | int) -> int:
+    """Returns a 31-bit seed for the stream that `path` names, such as ("explorer-0", 3)."""
+    words = [zlib.crc32(part.encode()) if isinstance(part, str) else part for part in path]
+    return int(np.random.SeedSequence([seed, len(words), *words]).generate_state(1)[0] >> 1)
+
+
+def training_level(stream: int, index: int) -> int:
+    """Returns the seed of level number `index` in an explorer's stream."""
+    return _TRAINING_BASE + (stream + index) % _TRAINING_BASE
+
+
+def evaluation_levels(level_set: int, count: int, *, validation: bool = False) -> range:
+    """Returns held-out level seeds. They do not depend on the run's seed.
+
+    Validation levels choose the best checkpoint, and are never among the reported ones.
+    """
+    first = _EVALUATION_BASE + (2 * level_set + validation) * LEVELS_PER_SET
+    return range(first, first + count)

@@ -1,0 +1,1 @@
+"""Reading settings from flags and files. `config.py` says what they mean."""

@@ -1,0 +1,153 @@
+"""Bounded, strict YAML reading that keeps line numbers."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..errors import UsageError
+
+MAX_BYTES = 128 * 1024
+MAX_NODES = 20_000  # after aliases are expanded
+MAX_DEPTH = 20
+_EXPONENT = re.compile(r"[+-]?(\d[\d_]*\.?\d*|\.\d+)[eE][+-]?\d+$")
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads 1e-4 as a number, which YAML 1.1 does not, and refuses deep nesting early."""
+
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise yaml.MarkedYAMLError(problem="nested too deeply", problem_mark=self.get_mark())
+        try:
+            return super().compose_node(parent, index)
+        finally:
+            self.depth -= 1
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes text that `_Loader` would read as a number."""
+
+
+for _class in (_Loader, _Dumper):
+    _class.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("+-.0123456789"))
+
+
+def dump(value: Any) -> str:
+    """Returns YAML that this module reads back as `value`."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def read(path: Path) -> yaml.Node | None:
+    """Returns the checked node tree of a file, or None if the file says nothing."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{path} is too large: the limit is {MAX_BYTES // 1024} KiB")
+    try:
+        return _compose(_decode(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}, line {line}: not UTF-8 or UTF-16 text") from None
+    except ValueError as error:
+        raise UsageError(f"{path}, {error}") from None
+
+
+def load_value(text: str) -> Any:
+    """Returns the value of YAML or JSON given as a flag. Raises `ValueError`."""
+    node = _compose(text)
+    return None if node is None else construct(node)
+
+
+def construct(node: yaml.Node) -> Any:
+    """Returns a node as Python values. Raises `ValueError`."""
+    try:
+        return _Loader("").construct_document(node)
+    except yaml.MarkedYAMLError as error:
+        raise ValueError(error.problem) from None
+
+
+def raw_value(node: yaml.Node) -> Any:
+    """Returns a scalar as it was typed, for the setting's own type to interpret."""
+    if isinstance(node, yaml.ScalarNode) and node.value:
+        if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
+            raise ValueError(f"the tag {node.tag!r} is not supported")
+        return node.value
+    return construct(node)
+
+
+def entries(node: yaml.Node, path: Path) -> Iterator[tuple[str, yaml.Node, str]]:
+    """Yields a mapping's keys and value nodes, each with its "file, line N" for messages."""
+    if not isinstance(node, yaml.MappingNode):
+        raise UsageError(
+            f"{path}, line {node.start_mark.line + 1}: expected `name: value` lines, "
+            "with a space after each colon"
+        )
+    for key, value in node.value:
+        yield key.value, value, f"{path}, line {key.start_mark.line + 1}"
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    if b"\0" in data[:2]:  # UTF-16 with no byte-order mark
+        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
+    return data.decode("utf-8-sig")
+
+
+def _compose(text: str) -> yaml.Node | None:
+    # YAML forbids tabs around a value, but there they can mean nothing else.
+    text = re.sub(
+        r"(?<=:)[ \t]+|[ \t]+(?=#|\r?$)", lambda m: m[0].replace("\t", " "), text, flags=re.M
+    )
+    try:
+        node: yaml.Node | None = yaml.compose(text, Loader=_Loader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark or error.problem_mark
+        cause = " ".join(filter(None, (error.context, error.problem)))
+        raise ValueError(f"line {mark.line + 1 if mark else 1}: bad YAML: {cause}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise ValueError(f"line {line}: holds a control character") from None
+    if node is None or node.tag.endswith(":null"):
+        return None
+    _check_tree(node)
+    return node
+
+
+def _check_tree(root: yaml.Node) -> None:
+    """Walks the tree as if aliases were expanded, giving up at the limits."""
+    stack, seen = [(root, 0)], 1
+    while stack:
+        node, depth = stack.pop()
+        children = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            _check_keys(node)
+            children = [value for _, value in node.value]
+        seen += len(children)
+        if seen > MAX_NODES or depth > MAX_DEPTH:
+            line = node.start_mark.line + 1
+            raise ValueError(f"line {line}: too large or deep once its aliases are expanded")
+        stack.extend((child, depth + 1) for child in children)
+
+
+def _check_keys(node: yaml.MappingNode) -> None:
+    lines: dict[str, int] = {}
+    for key, _ in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode):
+            raise ValueError(f"line {line}: a key must be a plain name")
+        if key.value in lines:
+            raise ValueError(
+                f"line {line}: duplicate key {key.value!r}, first set on line {lines[key.value]}"
+            )
+        lines[key.value] = line
