@@ -1,0 +1,35 @@
+"""Games: from an id to environments and a spec. Importing this registers ours with Gymnasium."""
+
+import importlib
+import re
+from typing import TYPE_CHECKING
+
+from . import randdistshift
+from .game import Game
+
+if TYPE_CHECKING:
+    from ..config import Config
+
+__all__ = ["Game", "open_game"]
+
+# A family is imported only when a game of it is asked for. Any other id is a plain `Game`.
+FAMILIES = (
+    ("|".join(randdistshift.VARIANTS), "randdistshift.game", "RandDistShiftGame"),
+    (r"(MiniGrid|BabyAI)-.*", "minigrid_games", "MiniGridGame"),
+    (r"procgen-.*", "procgen", "ProcgenGame"),
+    (r"ALE/.*", "atari", "AtariGame"),
+)
+
+
+def open_game(config: "Config") -> Game:
+    """Returns the game that `config` names. Raises `UsageError` if it cannot be played."""
+    for pattern, module, name in FAMILIES:
+        if re.fullmatch(pattern, config.game):
+            game: Game = getattr(importlib.import_module(f".{module}", __name__), name)(config)
+            return game
+    game = Game(config)
+    if game.has_mission():  # a user's own environment, built on MiniGrid
+        from .minigrid_games import MiniGridGame
+
+        return MiniGridGame(config)
+    return game

@@ -1,0 +1,164 @@
+"""Any Gymnasium environment with discrete actions, and the base of every family of games."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+
+from .. import plugins
+from ..errors import UsageError, suggestion
+from ..specs import Array, Dynamics, Spec
+from . import presets, spaces
+
+if TYPE_CHECKING:
+    from ..config import Config
+
+Env = gym.Env[Any, Any]
+Arguments = dict[str, Any]
+FALLBACK_EPISODE_STEPS = 1000
+VALIDATION = "validation"
+_OTHER_IDS = ("MiniGrid-Empty-8x8-v0", "procgen-coinrun-v0", "ALE/Pong-v5")
+
+
+class Game:
+    """Makes a game's environments, and translates their observations for the networks."""
+
+    has_layouts: ClassVar[bool] = False
+    """Whether `layouts` can draw levels ahead, for `reset(options={"layout": ...})`."""
+    limits_itself: ClassVar[bool] = False
+    """Whether the environment truncates episodes with no `TimeLimit` wrapper."""
+
+    def __init__(self, config: "Config") -> None:
+        self.config = config
+        self.first_action = 0  # the game's own number for action 0
+
+    # What a family overrides.
+
+    def build(self, arguments: Arguments) -> Env:
+        """Returns a new environment that gives the game's own observations."""
+        module, _, name = self.config.game.rpartition(":")
+        if module:
+            plugins.import_module(module)
+        if name not in gym.registry:
+            hint = suggestion(name, [*gym.registry, *_OTHER_IDS])
+            raise UsageError(f"unknown game {self.config.game!r}.{hint}")
+        limit = {"max_episode_steps": self.config.max_episode_steps}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # each process would repeat them for each copy
+            return gym.make(name, disable_env_checker=True, **(limit | arguments))
+
+    def preset(self) -> dict[str, Any]:
+        """Returns the settings that replace the defaults for this game."""
+        return presets.BY_KIND[self.spec.kind] | presets.BY_GAME.get(self.config.game, {})
+
+    def own_splits(self) -> dict[str, Arguments]:
+        return {"train": {}}
+
+    def describe(self, space: gym.Space[Any], num_actions: int) -> Spec:
+        return spaces.describe(space, num_actions)
+
+    def encode(self, observations: Sequence[Any] | Array) -> Array:
+        """Turns a batch of the game's own observations into the form of `spec`."""
+        return spaces.encode(self.observation_space, self.spec, observations)
+
+    def success(self, reward: float, terminated: bool, info: dict[str, Any]) -> bool | None:
+        """Judges an episode by its last step. None means that the game has no such notion."""
+        return bool(info["is_success"]) if "is_success" in info else None
+
+    def picture(self, obs: Array) -> Array:
+        """Draws one encoded observation as RGB."""
+        return spaces.picture(self.spec, obs)
+
+    def layouts(self, arguments: Arguments, seeds: Sequence[int]) -> Array:
+        """Returns the levels that `reset` would draw from `seeds`."""
+        raise NotImplementedError
+
+    @property
+    def repeats_are_loops(self) -> bool:
+        """Whether a policy that sees an observation twice must circle, unrewarded, for ever."""
+        return False
+
+    def true_dynamics(self) -> Dynamics | None:
+        return None
+
+    def optimal_actions(self, obs: Array) -> Array | None:
+        """Marks the optimal actions for one encoded observation, where there is a solver."""
+        return None
+
+    # What every game shares.
+
+    def make(self, arguments: Arguments | None = None) -> Env:
+        """Returns an environment with `arguments` over `env_kwargs`, and actions from 0."""
+        arguments = self.config.env_kwargs | (arguments or {})
+        try:
+            env = self.build(arguments)
+        except UsageError:
+            raise
+        except Exception as error:
+            raise UsageError(
+                f"cannot make {self.config.game} with arguments {arguments}: "
+                f"{type(error).__name__}: {error}"
+            ) from error
+        actions = env.action_space
+        if not isinstance(actions, gym.spaces.Discrete):
+            env.close()
+            kind = "continuous" if isinstance(actions, gym.spaces.Box) else "compound"
+            raise UsageError(
+                f"{self.config.game} has {kind} actions ({actions}); DQN needs a Discrete space"
+            )
+        if not self.limits_itself and not (env.spec and env.spec.max_episode_steps):
+            env = gym.wrappers.TimeLimit(env, FALLBACK_EPISODE_STEPS)
+        self.first_action = int(actions.start)
+        if actions.start:
+            from_zero = gym.spaces.Discrete(int(actions.n))
+            env = gym.wrappers.TransformAction(env, lambda a: a + actions.start, from_zero)
+        return env
+
+    @cached_property
+    def splits(self) -> dict[str, Arguments]:
+        """The evaluation splits, each as arguments for `make`. `train` comes first."""
+        for name, arguments in self.config.eval_splits.items():
+            reserved = name in ("train", VALIDATION)
+            if reserved or not re.fullmatch(r"\w[\w.+-]{0,63}", name):
+                raise UsageError(
+                    f"eval_splits: {name!r} cannot name a split: use letters, digits and ._+-, "
+                    f"and not train or {VALIDATION}"
+                )
+            if not isinstance(arguments, dict):
+                raise UsageError(f"eval_splits: {name} must map argument names to values")
+        return self.own_splits() | self.config.eval_splits
+
+    @cached_property
+    def _spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
+        with self.make() as env:
+            return env.observation_space, env.action_space
+
+    @property
+    def observation_space(self) -> gym.Space[Any]:
+        return self._spaces[0]
+
+    @cached_property
+    def spec(self) -> Spec:
+        return self.describe(self.observation_space, gym.spaces.flatdim(self._spaces[1]))
+
+    def has_mission(self) -> bool:
+        space = self.observation_space
+        return isinstance(space, gym.spaces.Dict) and {"image", "mission"} <= set(space)
+
+    def check_split(self, name: str, arguments: Arguments) -> None:
+        """Raises `UsageError` unless a network trained on this game fits the split."""
+        with self.make(arguments) as env:
+            other = self.describe(env.observation_space, gym.spaces.flatdim(env.action_space))
+        theirs, ours = (
+            f"observations {spec.shape}, classes {spec.classes} and {spec.num_actions} actions"
+            for spec in (other, self.spec)
+        )
+        if theirs != ours:
+            raise UsageError(f"split {name} has {theirs}, but training has {ours}")
+
+    def training_reward(self, reward: Array) -> Array:
+        return np.clip(reward, -1, 1) if self.config.clip_rewards else reward

@@ -1,0 +1,72 @@
+"""Settings that replace the defaults, by kind of observation and for particular games."""
+
+from typing import Any
+
+from ..specs import Kind
+
+# Assumes nothing about the rewards or the symmetries of a game.
+GENERAL: dict[str, Any] = {
+    "type_extractor": "mlp",
+    "world_model": "mlp",
+    "size_model": 128,
+    "return_min": None,
+    "return_max": None,
+    "mirror": False,
+    "action_gap": 0.0,
+    "layer_norm": True,
+    "gamma": 0.99,
+    "lr": 1e-3,
+    "n_step": 3,
+    "updates_per_step": 0.5,
+    "epsilon_share": 0.2,
+    "envs_per_explorer": 4,
+    "size_chunk": 64,
+    "lr_model": 1e-3,
+    "model_rewarded_share": 0.0,
+    "horizon": 10,
+    "rollouts_per_order": 64,
+    "imagined_per_step": 8.0,
+    "imagined_share": 0.5,
+    "epsilon_imagined": 0.2,
+    "size_buffer_imagined": 50_000,
+    "eval_episodes": 10,
+    "final_episodes": 100,
+}
+
+PIXELS: dict[str, Any] = GENERAL | {
+    "type_extractor": "nature",
+    "world_model": "pixels",
+    "size_hidden": 256,
+    "size_model": 32,
+    "lr": 3e-4,
+    "dueling": True,
+    "size_batch": 32,
+    "size_batch_model": 16,
+    "updates_per_step": 0.25,
+    "updates_per_call": 4,
+    "model_updates_per_step": 0.0625,
+    "model_warmup": 100,
+    "average_over": 100,
+    "horizon": 3,
+    "rollouts_per_order": 32,
+    "imagined_per_step": 0.5,
+    "imagined_share": 0.25,
+    "size_buffer_imagined": 2000,
+    "envs_per_explorer": 8,
+    "eval_every_steps": 20_000,
+    "eval_episodes": 5,
+    "final_episodes": 30,
+    "checkpoint_seconds": 300.0,
+    "keep_checkpoints": 2,
+}
+
+BY_KIND: dict[Kind, dict[str, Any]] = {
+    "vector": GENERAL,
+    "discrete": GENERAL | {"n_step": 1, "gamma": 0.95},
+    "grid": GENERAL | {"world_model": "grid", "size_model": 32, "lr_model": 3e-3, "gamma": 0.95},
+    "pixels": PIXELS,
+}
+
+BY_GAME: dict[str, dict[str, Any]] = {
+    "CartPole-v1": {"steps_stop": 30_000, "return_min": 0.0, "return_max": 100.0},
+}
