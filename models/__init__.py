@@ -1,0 +1,1 @@
+"""Keras layers: encoders, the Q-network and world models."""

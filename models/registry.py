@@ -1,0 +1,60 @@
+"""The encoders and world models by name. Checking a name does not import TensorFlow."""
+
+from typing import Any, NamedTuple
+
+from .. import plugins
+from ..errors import UsageError, suggestion
+from ..specs import Kind, Spec
+
+
+class Entry(NamedTuple):
+    reference: str  # module:Class, inside this package
+    kinds: tuple[Kind, ...]
+    needs_agent: bool = False
+
+    def suits(self, spec: Spec) -> bool:
+        return spec.kind in self.kinds and (spec.has_agent or not self.needs_agent)
+
+
+REGISTRY = {
+    "type_extractor": {
+        "egocentric": Entry("grid_encoders:Egocentric", ("grid",), needs_agent=True),
+        "propagation": Entry("propagation:Propagation", ("grid",), needs_agent=True),
+        "conv": Entry("grid_encoders:Convolutional", ("grid",)),
+        "set": Entry("attention:SetEncoder", ("grid",)),
+        "mlp": Entry("encoders:Flat", ("grid", "discrete", "vector", "pixels")),
+        "nature": Entry("encoders:Nature", ("pixels",)),
+        "impala": Entry("encoders:Impala", ("pixels",)),
+    },
+    "world_model": {
+        "grid": Entry("world_models:GridModel", ("grid",)),
+        "bottleneck": Entry("attention:BottleneckModel", ("grid",)),
+        "mlp": Entry("world_models:FlatModel", ("grid", "discrete", "vector")),
+        "pixels": Entry("world_models:PixelModel", ("pixels",)),
+    },
+}
+
+
+def check(setting: str, name: str, spec: Spec) -> None:
+    """Raises `UsageError` unless `name` can serve as `setting` for this game."""
+    entries = REGISTRY[setting]
+    if ":" in name:
+        plugins.find_module(name.partition(":")[0])
+        return
+    suitable = ", ".join(key for key, entry in entries.items() if entry.suits(spec))
+    choices = f"This game takes {suitable} or module:Class."
+    if name not in entries:
+        raise UsageError(f"{setting}: unknown name {name!r}.{suggestion(name, entries)} {choices}")
+    if not entries[name].suits(spec):
+        raise UsageError(
+            f"{setting}: {name} does not suit these {spec.kind} observations. {choices}"
+        )
+
+
+def load(setting: str, name: str, base: type) -> Any:
+    """Returns the class that `name` stands for, which must derive from `base`."""
+    reference = name if ":" in name else f"{__package__}.{REGISTRY[setting][name].reference}"
+    found = plugins.load_class(reference)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UsageError(f"{setting}: {name} must subclass {base.__module__}.{base.__name__}")
+    return found
