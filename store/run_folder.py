@@ -1,0 +1,148 @@
+"""A run's folder: where it is, what is in it, and who may write to it."""
+
+import fcntl
+import hashlib
+import json
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+from ..config import Config
+from ..errors import UsageError
+from ..settings import files
+from . import atomic
+from .checkpoints import Checkpoint, Shelf
+
+_PACKAGES = (
+    *("dyna-dqn", "tensorflow", "keras", "numpy", "cpprb", "gymnasium", "minigrid"),
+    *("tensorboardX", "psutil", "envpool", "ale-py"),
+)
+
+
+def safe_name(text: str, *, distinct: bool = True) -> str:
+    """Returns `text` as one harmless path component.
+
+    With `distinct`, a name that had to change gains a hash, so that no two names meet.
+    """
+    name = re.sub(r"[^\w.+=,@-]|^[.-]", "_", text).encode()[:120].decode(errors="ignore")
+    if name == text or not distinct:
+        return name
+    return f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config_file = path / "config.yaml"
+        self.launches_file = path / "launches.jsonl"
+        self.log_file = path / "run.log"
+        self.metrics_file = path / "metrics.jsonl"
+        self.summary_file = path / "summary.json"
+        self.checkpoints = Shelf(path / "checkpoints")
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        game, comments = safe_name(config.game, distinct=False), safe_name(config.comments)
+        logdir = Path(os.path.expanduser(config.logdir))
+        return cls(logdir / game / config.method / comments / str(config.seed))
+
+    def event_files(self) -> list[Path]:
+        return sorted(self.path.glob("events.out.tfevents.*.dyna"))
+
+    def summary(self) -> dict[str, Any] | None:
+        """Returns summary.json, or None while the run is going or after it was killed."""
+        try:
+            summary = json.loads(self.summary_file.read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            return None
+        return summary if isinstance(summary, dict) and "status" in summary else None
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        atomic.write_text(self.summary_file, json.dumps(summary, indent=2) + "\n")
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Makes the folder and holds it. The kernel lets go when this process dies."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            file = (self.path / ".lock").open("a+")
+        except OSError as error:
+            raise UsageError(f"logdir: cannot write to {self.path}: {error.strerror}") from None
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                file.seek(0)
+                raise UsageError(
+                    f"{self.path} is in use by {file.read(200) or 'another process'}: "
+                    "wait for it, or choose another --seed or --comments"
+                ) from None
+            file.truncate(0)
+            with atomic.writing(self.path):
+                os.write(file.fileno(), f"process {os.getpid()} on {platform.node()}".encode())
+            yield
+
+    def clear(self) -> None:
+        """Removes what a run wrote, and nothing else."""
+        ours = [self.summary_file, *self.checkpoints.files(), *self.event_files()]
+        for path in (*ours, self.metrics_file, self.log_file, self.launches_file, self.config_file):
+            path.unlink(missing_ok=True)
+
+    def record_launch(self, config: Config) -> None:
+        """Writes the settings, and appends the command line, commit and package versions."""
+        # A saved `overwrite` would make `--config config.yaml` destroy the run that it describes.
+        saved = Config(**config.as_dict() | {"overwrite": False})
+        atomic.write_text(self.config_file, files.as_yaml(saved))
+        launch = {
+            "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
+            "command": shlex.join(sys.orig_argv),
+            "commit": _commit(),
+            "python": platform.python_version(),
+            "packages": _versions(),
+        }
+        with atomic.writing(self.launches_file), self.launches_file.open("a") as file:
+            file.write(json.dumps(launch) + "\n")
+        self.summary_file.unlink(missing_ok=True)
+
+
+def open_checkpoint(run: str | os.PathLike[str], which: str = "last") -> Checkpoint:
+    """Opens a checkpoint of a run folder, or a checkpoint file."""
+    path = Path(os.path.expanduser(run))
+    if path.is_file() and path.suffix == ".npz":
+        return Checkpoint.open(path)
+    if not path.exists():
+        raise UsageError(f"{path} does not exist")
+    folder = RunFolder(path)
+    if not (folder.config_file.is_file() or folder.checkpoints.files()):
+        inner = next(path.rglob("checkpoints"), None)
+        hint = f"; a run inside it is {inner.parent}" if inner else ""
+        raise UsageError(f"{path} is not a run folder: it has no config.yaml{hint}")
+    return folder.checkpoints.find(which)
+
+
+def _versions() -> dict[str, str]:
+    found = (next(iter(metadata.distributions(name=name)), None) for name in _PACKAGES)
+    return {package.name: package.version for package in found if package}
+
+
+def _commit() -> str | None:
+    """Returns the commit of the checkout, or of an installation from a git URL."""
+    root = Path(__file__).resolve().parents[1]
+    try:
+        if not (root / ".git").exists():
+            origin = metadata.distribution("dyna-dqn").read_text("direct_url.json") or "{}"
+            return json.loads(origin).get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired, metadata.PackageNotFoundError):
+        return None
+    return done.stdout.strip() or None
