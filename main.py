@@ -1,0 +1,65 @@
+"""The command line: parse, dispatch, exit status."""
+
+import importlib
+import re
+import sys
+from collections.abc import Sequence
+
+from dyna_dqn.config import Config
+from dyna_dqn.errors import RunError, UsageError, suggestion
+from dyna_dqn.settings.flags import Parser
+
+# Each command is a module with `main(arguments) -> exit status`, imported only when used.
+COMMANDS = {
+    "evaluate": ("experiments.evaluate", "RUN      score a checkpoint"),
+    "play": ("experiments.play", "RUN      watch a policy, or save a GIF"),
+    "sweep": ("experiments.sweep", "         train many seeds and settings"),
+    "report": ("experiments.report", "DIR      draw curves and tables from runs"),
+    "join": ("mp.remote.join", "ADDRESS  add this machine's explorers to a run"),
+}
+
+DESCRIPTION = """\
+Trains an agent. Run the same command again to resume.
+
+Other commands, each with its own --help:
+{commands}
+
+Flags take underscores or dashes. Defaults are those of RandDistShift-v0; another game's
+preset replaces some, and a run's config.yaml shows what it used."""
+EPILOG = "Exit status: 0 finished, 1 failed, 2 bad usage or settings, 128+N stopped by signal N."
+
+
+def train(arguments: Sequence[str]) -> int:
+    commands = "\n".join(f"  {name:8} {text}" for name, (_, text) in COMMANDS.items())
+    parser = Parser("dyna-dqn", DESCRIPTION.format(commands=commands), EPILOG)
+    parser.add_training_settings()
+    config = Config(**parser.read(arguments))
+    from dyna_dqn.mp import run
+
+    return run.train(config).exit_status
+
+
+def dispatch(arguments: Sequence[str]) -> int:
+    if not arguments or arguments[0].startswith("-"):
+        return train(arguments)
+    name = arguments[0]
+    if name not in COMMANDS:
+        hint = suggestion(name, COMMANDS) or f" The commands are {', '.join(COMMANDS)}."
+        raise UsageError(f"unknown command {name!r}.{hint} Flags alone train.")
+    return int(importlib.import_module(f"dyna_dqn.{COMMANDS[name][0]}").main(arguments[1:]))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return dispatch(sys.argv[1:] if arguments is None else arguments)
+    except (UsageError, RunError) as error:
+        # A message may quote what the user typed, which must not steer the terminal.
+        message = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(error))
+        print(f"error: {message}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,87 @@
+"""The queues and shared values that join a run's processes."""
+
+import ctypes
+import queue
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from multiprocessing.managers import SyncManager
+from multiprocessing.sharedctypes import RawValue
+from typing import Any, Protocol
+
+from .messages import Hello, Order, Reply
+
+GATEWAY = "gateway"
+WAIT_SECONDS = 0.4
+"""How long one wait on a queue blocks before the waiter shows that it is alive."""
+
+SHARED_COUNTERS = ("real_steps", "episodes", "imagined_steps", "updates")
+
+Queue = queue.Queue[Any]
+
+
+def new_counter() -> ctypes.c_int64:
+    """A shared Value with one writer and 64 bits needs no lock, so none can die with a worker."""
+    counter: ctypes.c_int64 = RawValue(ctypes.c_int64, 0)
+    return counter
+
+
+@dataclass(frozen=True)
+class Channels:
+    replies: Queue  # workers -> learner
+    orders: dict[str, Queue]  # learner -> each worker, and the gateway for remote ones
+    level_requests: Queue  # workers -> env generator
+    layouts: dict[str, Queue]  # env generator -> each worker
+    reports: Queue  # learner and gateway -> main
+    stop: ctypes.c_int64  # set by main
+    counters: dict[str, ctypes.c_int64]  # set by the learner
+    refused: ctypes.c_int64  # set by the gateway: messages that it dropped
+
+    @classmethod
+    def create(cls, manager: SyncManager, workers: Iterable[str]) -> "Channels":
+        names = list(workers)
+        return cls(
+            replies=manager.Queue(),
+            orders={name: manager.Queue() for name in (*names, GATEWAY)},
+            level_requests=manager.Queue(),
+            layouts={name: manager.Queue() for name in names},
+            reports=manager.Queue(),
+            stop=new_counter(),
+            counters={name: new_counter() for name in SHARED_COUNTERS},
+            refused=new_counter(),
+        )
+
+    def send(self, order: Order) -> None:
+        self.orders.get(order.worker, self.orders[GATEWAY]).put(order)
+
+
+def wait_for(source: Queue, beat: Callable[[], None]) -> Any:
+    """Blocks until a message comes, calling `beat` between time-outs."""
+    while True:
+        beat()
+        try:
+            return source.get(timeout=WAIT_SECONDS)
+        except queue.Empty:
+            continue
+
+
+class Link(Protocol):
+    """A worker's line to the learner."""
+
+    def send(self, message: Hello | Reply) -> None: ...
+
+    def receive(self) -> Order | None:
+        """Blocks for the next order. None means that there will be no more."""
+
+
+class QueueLink:
+    """The `Link` of a worker on the learner's machine."""
+
+    def __init__(self, orders: Queue, replies: Queue, beat: Callable[[], None]) -> None:
+        self._orders, self._replies, self._beat = orders, replies, beat
+
+    def send(self, message: Hello | Reply) -> None:
+        self._replies.put(message)
+
+    def receive(self) -> Order | None:
+        order: Order | None = wait_for(self._orders, self._beat)
+        return order

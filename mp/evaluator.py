@@ -1,0 +1,85 @@
+"""The evaluator scores snapshots on fixed held-out levels."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import seeds
+from ..agents.acting import Actor, epsilon_greedy
+from ..agents.policy import Policy
+from ..agents.scoring import Scorer, summarise
+from ..agents.trust import appraise
+from ..envs import open_game
+from ..envs.game import VALIDATION
+from ..specs import Array
+from .context import Context
+from .env_generator import Level, LevelSource
+from .messages import Hello, Score, Scores
+from .worker import serve
+
+_MODEL_TEST_EPSILON = 0.3  # enough to try bad actions, and few enough to reach rewards
+_MODEL_TEST_STEPS = 10  # for each of final_episodes
+
+
+class Evaluator:
+    def __init__(self, policy: Policy, source: LevelSource, beat: Callable[[], None]) -> None:
+        self._policy, self._source, self._beat = policy, source, beat
+        self._game, self._config = policy.game, policy.game.config
+        self._arguments = self._game.splits | {VALIDATION: {}}
+        self._scorers = {name: Scorer(self._game, each) for name, each in self._arguments.items()}
+        self._levels: dict[tuple[str, int], list[Level]] = {}
+
+    def work(self, task: Score) -> Scores:
+        config, splits = self._config, self._game.splits
+        count = config.final_episodes if task.final else config.eval_episodes
+        plans, tests_model = config.plan_budget > 0, task.final and config.learns_model
+        return Scores(
+            greedy={split: self._score(split, count) for split in splits},
+            planning={s: self._score(s, count, config.plan_budget) for s in splits if plans},
+            model={split: self._test_model(split) for split in splits if tests_model},
+            validation=self._score(VALIDATION, config.eval_episodes)["return"],
+        )
+
+    def _held_out(self, split: str, count: int) -> list[Level]:
+        if (split, count) not in self._levels:
+            level_seeds = seeds.evaluation_levels(
+                self._config.eval_seed, count, validation=split == VALIDATION
+            )
+            levels = self._source.levels(self._arguments[split], iter(level_seeds))
+            self._levels[split, count] = list(levels)
+        return self._levels[split, count]
+
+    def _score(self, split: str, count: int, budget: int = 0) -> dict[str, Any]:
+        rng = np.random.default_rng(0)
+
+        def act(obs: Array) -> Array:
+            self._beat()
+            return self._policy.plan(obs, budget, rng)
+
+        return summarise(self._scorers[split].play(act, self._held_out(split, count)))
+
+    def _test_model(self, split: str) -> dict[str, float]:
+        spec, count, rng = self._game.spec, self._config.final_episodes, np.random.default_rng(0)
+
+        def act(obs: Array) -> Array:
+            self._beat()
+            greedy = self._policy.greedy(obs)
+            return epsilon_greedy(greedy, _MODEL_TEST_EPSILON, spec.num_actions, rng)
+
+        levels = itertools.cycle(self._held_out(split, count))
+        envs = min(count, self._config.envs_per_explorer)
+        actor = Actor(self._game, envs, levels.__next__, self._arguments[split])
+        steps = _MODEL_TEST_STEPS * count
+        rows, _ = actor.collect(act, steps, steps)
+        return appraise(spec, self._policy.dynamics, rows, rng)
+
+
+def run(context: Context) -> None:
+    context.set_up_tensorflow(gpu=context.config.gpu_evaluator)
+    policy = Policy(open_game(context.config))
+    evaluator = Evaluator(policy, LevelSource(policy.game, context), context.beat)
+    serve(
+        context.link(), Hello(context.name, "evaluator", context.epoch), policy.load, evaluator.work
+    )

@@ -1,0 +1,54 @@
+"""A real explorer steps several environments and sends their transitions in chunks."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ..agents.acting import Actor, epsilon_greedy
+from ..agents.policy import Policy
+from ..envs import open_game
+from ..specs import Array
+from .context import Context, workers
+from .env_generator import LevelSource
+from .messages import Chunk, Collect, Hello
+from .worker import serve
+
+
+class Explorer:
+    def __init__(
+        self, policy: Policy, levels: LevelSource, seed: int, beat: Callable[[], None]
+    ) -> None:
+        self.policy, self.game = policy, policy.game
+        self._levels = levels.training(seed)
+        self._rng = np.random.default_rng(seed)
+        self._beat = beat
+
+    @cached_property
+    def _actor(self) -> Actor:
+        return Actor(self.game, self.game.config.envs_per_explorer, self._next_level)
+
+    def _next_level(self) -> dict[str, object]:
+        self._beat()
+        return next(self._levels)
+
+    def collect(self, task: Collect) -> Chunk:
+        def act(obs: Array) -> Array:
+            self._beat()
+            best = self.policy.plan(obs, task.plan_budget, self._rng)
+            return epsilon_greedy(best, task.epsilon, self.game.spec.num_actions, self._rng)
+
+        rows, episodes = self._actor.collect(act, task.steps, task.episodes)
+        return Chunk(rows, rows.size, episodes)
+
+    def work(self, task: Collect) -> Chunk:
+        return self.collect(task)
+
+
+def run(context: Context, kind: type[Explorer] = Explorer) -> None:
+    config = context.config
+    context.set_up_tensorflow(gpu=config.gpu_explorer)
+    game = open_game(config)
+    explorer = kind(Policy(game), LevelSource(game, context), context.seed, context.beat)
+    hello = Hello(context.name, workers(config)[context.name], context.epoch)
+    serve(context.link(), hello, explorer.policy.load, explorer.work)

@@ -1,0 +1,207 @@
+"""The learner hands out work, takes in real and imagined rows, and trains on them."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ..envs import Game, open_game
+from ..store.checkpoints import Checkpoint, Shelf
+from ..store.run_folder import RunFolder, open_checkpoint
+from .channels import Channels
+from .context import Context, workers
+from .crew import Crew, Job
+from .messages import Chunk, Collect, Ended, Imagine, Role, Score, Scores
+from .pacing import Every
+from .recorder import Recorder
+from .trainer import Trainer
+
+_LAST_CHUNKS_SECONDS = 2.0
+
+
+class _StopRequestedError(Exception):
+    """Unwinds the loop from a point at which everything is consistent."""
+
+
+class Learner:
+    def __init__(
+        self,
+        game: Game,
+        trainer: Trainer,
+        channels: Channels,
+        shelf: Shelf,
+        beat: Callable[[], None],
+    ) -> None:
+        self._config = config = game.config
+        self._trainer, self._channels, self._beat = trainer, channels, beat
+        self._pacing, self._counters = trainer.pacing, trainer.pacing.counters
+        self._crew = Crew(channels.replies, channels.send, in_order=config.deterministic)
+        self._recorder = Recorder(game, trainer, self._crew, channels, shelf)
+        self._published = trainer.weights()
+        self._logs = Every(config.log_every_steps, self._counters.real_steps)
+        self._evaluations = Every(config.freq_eval or config.eval_every_steps, self._eval_clock)
+
+    def run(self) -> None:
+        scores = None
+        try:
+            self._wait_until(lambda: workers(self._config).keys() <= {*self._crew.names()})
+            self._train()  # whatever a resumed run still owes
+            while self._pacing.progress < 1:
+                self._explore()
+                self._imagine()
+                self._train()
+                if self._pacing.progress < 1:
+                    self._keep_records()
+            scores = self._finish()
+        except _StopRequestedError:
+            self._take_last_chunks()
+            self._recorder.save()
+        self._recorder.share_counters()
+        self._channels.reports.put(Ended(dataclasses.asdict(self._counters), scores))
+
+    def _explore(self) -> None:
+        """Takes in one chunk of real steps. The explorers go on while the learner trains."""
+        self._absorb(self._wait_until(self._next_real_steps))
+        self._order_real_steps()
+
+    def _next_real_steps(self) -> Job | None:
+        self._order_real_steps()  # again and again, since remote explorers may join meanwhile
+        if self._crew.jobs("explorer") or self._walk(1):
+            return self._crew.take("explorer")
+        return self._crew.take("dyna")  # with --dyna_source env, these hold the run's last steps
+
+    def _imagine(self) -> None:
+        """Takes in as many imagined rows as the real ones have earned."""
+        self._order_rollouts()
+        while self._counters.imagined_owed > 0 and self._crew.jobs("dyna"):
+            self._absorb(self._await("dyna"))
+            self._order_rollouts()
+
+    def _train(self) -> None:
+        while self._trainer.train_once():
+            self._pause()
+        if self._trainer.version - self._published.version >= self._config.publish_every:
+            self._published = self._trainer.weights()
+
+    def _keep_records(self) -> None:
+        if self._evaluations.due(self._eval_clock):
+            self._evaluate(final=False)
+        if self._logs.due(self._counters.real_steps):
+            self._recorder.log()
+        while job := self._crew.take("evaluator"):
+            self._recorder.log_scores(job)
+        self._recorder.save_milestone_if_due()
+        self._pause()
+
+    def _finish(self) -> Scores:
+        self._recorder.save()
+        self._recorder.save_milestone_if_due()
+        self._evaluate(final=True)
+        while True:
+            scores = self._recorder.log_scores(self._await("evaluator"))
+            if not self._crew.jobs("evaluator"):
+                return scores
+
+    @property
+    def _eval_clock(self) -> int:
+        return self._counters.episodes if self._config.freq_eval else self._counters.real_steps
+
+    def _evaluate(self, *, final: bool) -> None:
+        if self._crew.room("evaluator") <= 0:  # wait, so that no point of the curve is missing
+            self._recorder.log_scores(self._await("evaluator"))
+        task = Score(self._counters.real_steps, final)
+        self._crew.submit("evaluator", task, self._trainer.weights())
+        self._recorder.log()
+        self._recorder.log_picture()
+
+    def _order_real_steps(self) -> None:
+        while self._crew.room("explorer") > 0 and (walk := self._walk(self._config.size_chunk)):
+            self._crew.submit("explorer", walk, self._published)
+
+    def _order_rollouts(self) -> None:
+        config, trainer = self._config, self._trainer
+        epsilon = max(self._counters.epsilon, config.epsilon_imagined)
+        while self._pacing.model_ready and len(trainer.real) and self._crew.room("dyna") > 0:
+            starts, walk = None, None
+            if config.dyna_source == "replay":
+                starts = trainer.starts()
+            elif not (walk := self._walk(config.rollouts_per_order)):
+                return
+            task = Imagine(starts, walk, trainer.horizon, epsilon, trainer.trust.doubt_limit())
+            self._crew.submit("dyna", task, self._published)
+
+    def _walk(self, most: int) -> Collect | None:
+        """Returns an order for real steps that cannot pass either limit, or None."""
+        config, counters = self._config, self._counters
+        tasks = [job.task for job in self._crew.jobs("explorer") + self._crew.jobs("dyna")]
+        walks = [task.walk if isinstance(task, Imagine) else task for task in tasks]
+        promised = [walk for walk in walks if isinstance(walk, Collect)]
+        steps = min(most, config.step_limit - counters.real_steps - sum(w.steps for w in promised))
+        episodes = steps
+        if config.episodes_max:
+            left = config.episodes_max - counters.episodes - sum(w.episodes for w in promised)
+            episodes = min(steps, left)
+        if episodes <= 0:
+            return None
+        plans = config.plan_explore and self._pacing.model_ready
+        return Collect(steps, episodes, counters.epsilon, config.plan_budget * plans)
+
+    def _absorb(self, job: Job) -> None:
+        assert job.reply and isinstance(job.reply.result, Chunk)
+        chunk = job.reply.result
+        self._pacing.count_real(chunk.real_steps, len(chunk.episodes))
+        if job.role == "explorer":
+            self._trainer.add_real(chunk.rows)
+        else:
+            self._counters.dyna_env_steps += chunk.real_steps
+            self._trainer.add_imagined(chunk.rows, chunk.dropped)
+        self._recorder.note_chunk(job)
+        self._recorder.share_counters()
+
+    def _take_last_chunks(self) -> None:
+        """Counts and keeps the real steps that explorers had under way."""
+        deadline = time.monotonic() + _LAST_CHUNKS_SECONDS
+        roles: list[Role] = ["explorer"]
+        if self._config.dyna_source == "env":
+            roles.append("dyna")
+        with suppress(OSError, EOFError):  # the checkpoint matters more than these steps
+            for role in roles:
+                while self._crew.jobs(role):
+                    if job := self._crew.take(role):
+                        self._absorb(job)
+                    elif time.monotonic() < deadline:
+                        self._crew.listen()
+                    else:
+                        break
+
+    def _await(self, role: Role) -> Job:
+        job: Job = self._wait_until(lambda: self._crew.take(role))
+        return job
+
+    def _wait_until(self, condition: Callable[[], Any]) -> Any:
+        with self._trainer.tally.timing("Time/learner_waiting"):
+            while not (result := condition()):
+                self._pause()
+                self._crew.listen()
+        return result
+
+    def _pause(self) -> None:
+        """A point at which the run may be saved or stopped."""
+        self._beat()
+        if self._channels.stop.value:
+            raise _StopRequestedError
+        self._recorder.save_if_due()
+
+
+def run(context: Context) -> None:
+    config = context.config
+    context.set_up_tensorflow(gpu=True, threads=config.learner_threads)
+    game = open_game(config)
+    trainer = Trainer(game.spec, config, context.seed)
+    if context.resume_from:
+        trainer.restore(Checkpoint.open(context.resume_from))
+    elif config.init_from:
+        trainer.load_weights(open_checkpoint(config.init_from).weights())
+    shelf = RunFolder(context.folder).checkpoints
+    Learner(game, trainer, context.channels, shelf, context.beat).run()

@@ -1,0 +1,164 @@
+"""What the learner tells the world: metrics, pictures and checkpoints."""
+
+import time
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ..envs import Game
+from ..runtime import log
+from ..specs import Array, Weights
+from ..store import checkpoints
+from .channels import Channels
+from .crew import Crew, Job
+from .messages import Chunk, Picture, Scalars, Score, Scores
+from .pacing import Every
+from .trainer import Trainer
+
+_PICTURE_ROWS = 6
+
+
+class Recorder:
+    def __init__(
+        self, game: Game, trainer: Trainer, crew: Crew, channels: Channels, shelf: checkpoints.Shelf
+    ) -> None:
+        self._game, self._config, self._trainer = game, game.config, trainer
+        self._crew, self._channels, self._shelf = crew, channels, shelf
+        self._counters = counters = trainer.pacing.counters
+        self._origin = time.monotonic() - counters.wall_seconds
+        self._saved_at = time.monotonic()
+        self._logged = counters.real_steps, counters.wall_seconds
+        self._milestones = Every(game.config.milestone_steps, counters.real_steps)
+        self._best = _validation_score(shelf)
+        self._steps_by_host: Counter[str] = Counter()
+
+    def share_counters(self) -> None:
+        self._counters.wall_seconds = time.monotonic() - self._origin
+        for name, value in self._channels.counters.items():
+            value.value = getattr(self._counters, name)
+
+    def note_chunk(self, job: Job) -> None:
+        assert job.reply and isinstance(job.reply.result, Chunk)
+        tally = self._trainer.tally
+        tally.add(f"Time/{job.role}", job.reply.seconds)
+        tally.mean(f"Lag/{job.role}", self._trainer.version - job.weights.version)
+        if self._config.listen:
+            host = job.reply.worker.rpartition("/")[0] or "local"
+            tally.mean(f"Hosts/lag/{host}", self._trainer.version - job.weights.version)
+            self._steps_by_host[host] += job.reply.result.real_steps
+        for episode in job.reply.result.episodes:
+            tally.mean("Performance/train", episode.total_reward)
+            tally.mean("Other/episode_length", episode.length)
+            if episode.success is not None:
+                tally.mean("Success/train", episode.success)
+
+    def log(self) -> None:
+        """Sends a line of metrics, unless this step already has one."""
+        self.share_counters()
+        trainer, counters = self._trainer, self._counters
+        (steps, seconds), self._logged = self._logged, (counters.real_steps, counters.wall_seconds)
+        if steps == counters.real_steps:
+            return
+        values = trainer.tally.drain() | {
+            "Other/episodes": counters.episodes,
+            "Other/sps": (counters.real_steps - steps) / (counters.wall_seconds - seconds),
+            "Other/updates": counters.updates,
+            "Other/wall_seconds": counters.wall_seconds,
+            "Other/explorers": len(self._crew.names("explorer") + self._crew.names("dyna")),
+            "Schedule/epsilon": counters.epsilon,
+            "Schedule/lr": self._config.lr * trainer.pacing.lr_factor,
+            "Schedule/priority_beta": trainer.pacing.beta,
+            "Buffer/real": len(trainer.real),
+        }
+        if self._config.imagines:
+            values["Buffer/imagined"] = len(trainer.imagined)
+            values["Dyna/imagined_steps"] = counters.imagined_steps
+            values["Dyna/env_steps"] = counters.dyna_env_steps
+            values["Dyna/horizon"] = trainer.horizon
+        if self._config.listen:
+            values["Hosts/refused_messages"] = self._channels.refused.value
+            for host, taken in self._steps_by_host.items():
+                values[f"Hosts/sps/{host}"] = taken / (counters.wall_seconds - seconds)
+                self._steps_by_host[host] = 0
+        if trainer.model:
+            values["Model/error"] = trainer.trust.error
+            values["Model/observation_error"] = trainer.trust.observation_error
+        self._send(counters.real_steps, values)
+
+    def log_scores(self, job: Job) -> Scores:
+        """Sends an evaluation's metrics, and keeps its weights if they are the best so far."""
+        assert job.reply and isinstance(job.reply.result, Scores) and isinstance(job.task, Score)
+        scores = job.reply.result
+        values = {
+            "Performance/eval": scores.greedy["train"]["return"],
+            "Performance/validation": scores.validation,
+            "Time/evaluator": job.reply.seconds,
+        }
+        for results, returns, successes in (
+            (scores.greedy, "Performance/eval_", "Success/eval_"),
+            (scores.planning, "Planning/return_", "Planning/success_"),
+        ):
+            for split, result in results.items():
+                values[returns + split] = result["return"]
+                if result["success"] is not None:
+                    values[successes + split] = result["success"]
+        self._send(job.task.step, values)
+        if scores.validation >= self._best:
+            self._best = scores.validation
+            meta = self._weights_meta(job.task.step) | {"validation_return": self._best}
+            checkpoints.write(self._shelf.best, meta, _named(job.weights))
+        return scores
+
+    def log_picture(self) -> None:
+        """Shows fresh observations, what really followed them, and what the model imagined."""
+        if not self._trainer.latest_prediction:
+            return
+        real, imagined = self._trainer.latest_prediction
+        shown = np.unique(np.linspace(0, real.size - 1, _PICTURE_ROWS).astype(int))
+
+        def framed(obs: Array) -> Array:
+            return np.pad(self._game.picture(obs), ((3, 3), (3, 3), (0, 0)), constant_values=255)
+
+        rows = (real.obs, real.next_obs, imagined.next_obs)
+        image = np.vstack([np.hstack([framed(obs) for obs in row[shown]]) for row in rows])
+        tag = "Model/before_then_real_then_imagined"
+        self._channels.reports.put(Picture(self._counters.real_steps, tag, image))
+
+    def save_if_due(self) -> None:
+        if time.monotonic() - self._saved_at >= self._config.checkpoint_seconds:
+            self.save()
+
+    def save_milestone_if_due(self) -> None:
+        if self._milestones.due(step := self._counters.real_steps):
+            path, weights = self._shelf.milestone(step), self._trainer.weights()
+            checkpoints.write(path, self._weights_meta(step), _named(weights))
+
+    def save(self) -> None:
+        self.share_counters()
+        step, trainer = self._counters.real_steps, self._trainer
+        self._shelf.add(step, trainer.meta(), trainer.arrays(), self._config.keep_checkpoints)
+        self._saved_at = time.monotonic()
+        log.info("saved a checkpoint at step %d", step)
+
+    def _weights_meta(self, step: int) -> dict[str, Any]:
+        return {"config": self._config.as_dict(), "counters": {"real_steps": step}}
+
+    def _send(self, step: int, values: dict[str, float]) -> None:
+        pending = [
+            job.task.step for job in self._crew.jobs("evaluator") if isinstance(job.task, Score)
+        ]
+        self._channels.reports.put(Scalars(step, values, min(pending, default=None)))
+
+
+def _named(weights: Weights) -> list[tuple[str, Array]]:
+    model = [] if weights.model is None else [("model", weights.model)]
+    return [("policy", weights.policy), *model]
+
+
+def _validation_score(shelf: checkpoints.Shelf) -> float:
+    """Read from the best checkpoint itself, which may be newer than the one resumed from."""
+    try:
+        return float(checkpoints.Checkpoint.open(shelf.best).meta["validation_return"])
+    except checkpoints.DamagedError:  # or not yet written
+        return -np.inf

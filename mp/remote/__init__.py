@@ -1,0 +1,1 @@
+"""Explorers on other machines."""

@@ -1,0 +1,151 @@
+"""Prioritized replay (Schaul et al., 2016) on cpprb. No other module imports cpprb."""
+
+from collections.abc import Iterator, Mapping
+
+import cpprb
+import numpy as np
+
+from ..errors import require_finite
+from ..specs import Array, Batch, Spec, Transitions
+from .frames import FrameStore
+
+MIN_PRIORITY = 1e-3
+
+
+class Replay:
+    """One buffer, real or imagined. Only the learner's process touches it.
+
+    cpprb's multiprocess buffers are slower, return torn rows, and hang when a writer dies.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        capacity: int,
+        rng: np.random.Generator,
+        *,
+        alpha: float,
+        seeded: bool = False,
+    ) -> None:
+        """`alpha` 0 samples uniformly. `seeded` draws from `rng`, which cpprb cannot."""
+        self._capacity, self._rng, self._alpha, self._seeded = capacity, rng, alpha, seeded
+        self._frames = FrameStore(spec, capacity) if spec.kind == "pixels" else None
+        self._blank = Transitions.empty(spec)._asdict()
+        columns = {
+            name: {"shape": blank.shape[1:] or 1, "dtype": blank.dtype}
+            for name, blank in self._blank.items()
+            if not (self._frames and name.endswith("obs"))
+        }
+        self._columns = list(columns)
+        self._buffer = (
+            cpprb.PrioritizedReplayBuffer(capacity, columns, alpha=alpha, eps=0.0)
+            if alpha
+            else cpprb.ReplayBuffer(capacity, columns)
+        )
+        self._priorities = np.zeros(capacity, np.float32)  # cpprb does not give them back
+        self._rewarded = np.zeros(capacity, bool)
+        self._new_priority = 1.0
+
+    def __len__(self) -> int:
+        return int(self._buffer.get_stored_size())
+
+    def add(self, rows: Transitions) -> None:
+        """Stores rows with a high priority, so that each is likely to be seen soon."""
+        require_finite(rows.reward, "a reward sent to replay")
+        require_finite(rows.obs, "an observation sent to replay")
+        require_finite(rows.next_obs, "an observation sent to replay")
+        rows = rows.take(slice(-self._capacity, None))
+        indexes = self._store(rows._asdict(), np.full(rows.size, self._new_priority, np.float32))
+        if self._frames:
+            self._frames.put(indexes, rows.obs, rows.next_obs)
+
+    def sample(self, count: int, beta: float, gamma: float, n_step: int) -> tuple[Batch, Array]:
+        """Returns rows drawn by priority, in random order, and their indexes."""
+        indexes = self._draw(count)
+        first = last = self._fetch(indexes)
+        reward, discount, ends = first["reward"].copy(), np.full(count, gamma, np.float32), indexes
+        for _ in range(n_step - 1):
+            goes_on = last["successor"] > 0
+            ends = (ends + last["successor"]) % self._capacity
+            last = self._fetch(ends)
+            reward += goes_on * discount * last["reward"]
+            discount[goes_on] *= gamma
+        discount[last["terminated"]] = 0
+        # cpprb scales weights by the least priority in the whole buffer, which shrinks them all.
+        weight = self._priorities[indexes] ** np.float32(-self._alpha * beta)
+        weight /= weight.mean()
+        obs = self._frames.get(indexes, 0) if self._frames else first["obs"]
+        next_obs = self._frames.get(ends, 1) if self._frames else last["next_obs"]
+        return Batch(obs, first["action"], reward, discount, next_obs, weight), indexes
+
+    def update_priorities(self, indexes: Array, errors: Array) -> None:
+        # One NaN would make cpprb sample a single row for ever, and raise nothing.
+        require_finite(errors, "a priority")
+        priorities = np.abs(errors, dtype=np.float32) + np.float32(MIN_PRIORITY)
+        self._priorities[indexes] = priorities
+        # The greatest priority ever seen would make new rows crowd out all others.
+        self._new_priority += 0.05 * (float(priorities.max()) - self._new_priority)
+        if self._alpha:
+            self._buffer.update_priorities(indexes, priorities)
+
+    def sample_uniform(self, count: int, rewarded: int = 0) -> Transitions:
+        """Returns single steps. The first `rewarded` have a reward, if any stored row does."""
+        indexes = self._rng.integers(self._filled(), size=count)
+        if rewarded and len(candidates := np.flatnonzero(self._rewarded[: len(self)])):
+            indexes[:rewarded] = self._rng.choice(candidates, rewarded)
+        rows = self._fetch(indexes)
+        if self._frames:
+            rows |= {"obs": self._frames.get(indexes, 0), "next_obs": self._frames.get(indexes, 1)}
+        return Transitions(**rows)
+
+    def state(self) -> Iterator[tuple[str, Array]]:
+        """Yields every column, oldest row first, and the priorities."""
+        indexes = (self._buffer.get_next_index() + np.arange(-len(self), 0)) % self._capacity
+        yield from self._fetch(indexes).items()
+        yield "priorities", self._priorities[indexes]
+        yield "new_priority", np.array(self._new_priority)
+        if self._frames:
+            yield from self._frames.state(indexes)
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Fills an empty buffer from what `state` yielded."""
+        self._store(state, state["priorities"])
+        self._new_priority = float(state["new_priority"])
+        if self._frames:
+            self._frames.restore(state)
+
+    def _store(self, rows: Mapping[str, Array], priorities: Array) -> Array:
+        indexes: Array = (
+            self._buffer.get_next_index() + np.arange(len(priorities))
+        ) % self._capacity
+        if len(indexes):
+            columns = {name: rows[name] for name in self._columns}
+            self._buffer.add(**columns, **({"priorities": priorities} if self._alpha else {}))
+            self._priorities[indexes] = priorities
+            self._rewarded[indexes] = columns["reward"] != 0
+        return indexes
+
+    def _filled(self) -> int:
+        if not len(self):
+            raise ValueError("cannot sample an empty buffer")  # cpprb would return garbage
+        return len(self)
+
+    def _draw(self, count: int) -> Array:
+        size = self._filled()
+        if not self._alpha:
+            return self._rng.integers(size, size=count)
+        if self._seeded:
+            mass = np.cumsum(self._priorities[:size] ** np.float32(self._alpha), dtype=float)
+            marks = (np.arange(count) + self._rng.random(count)) * (mass[-1] / count)
+            indexes = np.searchsorted(mass, marks)
+        else:
+            indexes = self._buffer.sample(count)["indexes"].astype(np.int64)
+        # Both draws are stratified, and so come out sorted by age.
+        return self._rng.permutation(np.minimum(indexes, size - 1))
+
+    def _fetch(self, indexes: Array) -> dict[str, Array]:
+        found = self._buffer._encode_sample(indexes)
+        return {
+            name: found[name].reshape(len(indexes), *self._blank[name].shape[1:])
+            for name in self._columns
+        }
