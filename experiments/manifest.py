@@ -1,0 +1,41 @@
+"""arm.json: what a sweep leaves beside an arm's runs, so that a report knows what is missing."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import UsageError
+from ..store import atomic
+
+FILE = "arm.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    position: int
+    """The arm's place in its sweep, and so in legends and tables."""
+    game: str
+    method: str
+    comments: str
+    seeds: list[int]
+
+
+def read(folder: Path) -> Manifest | None:
+    try:
+        return Manifest(**json.loads((folder / FILE).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def write(folder: Path, manifest: Manifest) -> None:
+    """Keeps the seeds of earlier sweeps, so that a sweep can be run a part at a time."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"logdir: cannot write to {folder}: {error.strerror}") from None
+    if earlier := read(folder):
+        manifest = dataclasses.replace(manifest, seeds=sorted({*earlier.seeds, *manifest.seeds}))
+    if manifest != earlier:
+        atomic.write_text(folder / FILE, json.dumps(dataclasses.asdict(manifest)) + "\n")
