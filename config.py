@@ -26,7 +26,7 @@ class RunSettings:
     seed: int = setting(0, "the seed that every process derives its own from", least=0)
     comments: str = setting("default", "a name for this variant, in the run's path", free=True)
     logdir: str = setting("runs", "runs go in LOGDIR/game/method/comments/seed", free=True)
-    steps_stop: int = setting(100_000, "stop after this many real steps", least=1, free=True)
+    steps_stop: int = setting(30_000, "stop after this many real steps", least=1, free=True)
     steps_max: int | None = setting(None, "a second limit on real steps", least=1, free=True)
     episodes_max: int | None = setting(None, "stop after this many episodes", least=1, free=True)
     deterministic: bool = setting(False, "run in lock step, for bit-identical weights")
@@ -55,10 +55,10 @@ class NetworkSettings:
     """The Q-network."""
 
     type_extractor: str = setting(
-        "egocentric",
+        "propagation",
         "the encoder: egocentric, propagation, conv, set, mlp, nature, impala or module:Class",
     )
-    size_hidden: int = setting(128, "units in each hidden layer", least=1, most=8192)
+    size_hidden: int = setting(64, "units in each hidden layer", least=1, most=8192)
     layer_norm: bool = setting(False, "normalise the hidden layers")
     dueling: bool = setting(False, "separate heads for the state's value and the advantages")
     value_bins: int = setting(
@@ -80,15 +80,14 @@ class LearningSettings:
     action_gap: float = setting(
         0.0, "advantage learning: how much to widen the best action's lead", least=0, most=0.99
     )
-    size_batch: int = setting(128, "rows in an update, real and imagined together", least=1)
-    updates_per_step: float = setting(1.0, "Q updates for each real step", above=0, most=1000)
+    size_batch: int = setting(64, "rows in an update, real and imagined together", least=1)
+    updates_per_step: float = setting(0.25, "Q updates for each real step", above=0, most=1000)
     updates_per_call: int = setting(16, "updates run in one compiled call", least=1, most=1024)
     learning_starts: int = setting(1000, "real steps before the first update", least=0)
     target_every: int = setting(192, "updates between copies to the target network", least=1)
     average_over: int = setting(
         1000, "the policy averages the weights of about this many updates; 0 is off", least=0
     )
-    mirror: bool = setting(False, "augment batches with mirror images, in grids that allow it")
     epsilon_final: float = setting(0.05, "the final chance of a random action", least=0, most=1)
     epsilon_share: float = setting(
         0.15, "the share of the run over which epsilon falls from 1", above=0, most=1
@@ -103,6 +102,9 @@ class ReplaySettings:
     size_buffer_imagined: int = setting(100_000, "rows in the imagined buffer", least=1)
     prioritized_replay: bool = setting(True, "sample real rows by priority")
     prioritized_imagined: bool = setting(True, "sample imagined rows by priority")
+    rewarded_share: float = setting(
+        0.125, "rewarded rows in every batch; biased if rewards are random", least=0, most=1
+    )
     priority_alpha: float = setting(0.6, "the exponent on priorities", least=0, most=1)
     priority_beta: float = setting(
         0.4, "the exponent on importance weights, annealed from this to 1", least=0, most=1
@@ -121,22 +123,22 @@ class DynaSettings:
     size_model: int = setting(32, "the world model's width", least=4, most=4096)
     size_bottleneck: int = setting(8, "cells that the bottleneck model selects", least=1)
     lr_model: float = setting(3e-3, "the model's learning rate at the start", above=0)
-    size_batch_model: int = setting(64, "real rows in a model update", least=1)
+    size_batch_model: int = setting(32, "real rows in a model update", least=1)
     model_updates_per_step: float = setting(
         0.5, "model updates a real step; falls to a twentieth as it gets exact", above=0, most=100
-    )
-    model_rewarded_share: float = setting(
-        0.125, "rewarded rows in a model batch; biases a stochastic game's model", least=0, most=1
     )
     model_warmup: int = setting(500, "model updates before any row is imagined", least=0)
     max_model_error: float = setting(
         0.9, "imagination shrinks to nothing as the model's error nears this", above=0
     )
-    horizon: int = setting(20, "the most steps in a rollout", least=1, most=1000)
+    horizon: int = setting(10, "the most steps in a rollout", least=1, most=1000)
     rollouts_per_order: int = setting(256, "rollouts in one work order", least=1, most=65_536)
-    imagined_per_step: float = setting(16.0, "rows imagined for each real step", above=0, most=1e4)
+    imagined_per_step: float = setting(4.0, "rows imagined for each real step", above=0, most=1e4)
     imagined_share: float = setting(0.5, "the share of imagined rows in a batch", least=0, most=1)
     epsilon_imagined: float = setting(0.2, "the least epsilon in rollouts", least=0, most=1)
+    curiosity: float = setting(
+        0.9, "the share of exploring actions that the model picks for novelty", least=0, most=1
+    )
     plan_budget: int = setting(
         0, "also score a search with this many expansions a decision", least=0, free=True
     )

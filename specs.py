@@ -31,8 +31,6 @@ class Spec:
     """How many classes each position on the last axis has (grid, discrete)."""
     has_agent: bool = False
     """Whether the last four classes of a grid's channel 0 are an agent, by heading."""
-    mirrored_actions: tuple[int, ...] = ()
-    """What each action becomes in a mirror, for a grid whose rules are symmetric."""
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
     """The bounds of a vector's entries."""

@@ -1,5 +1,6 @@
 """The border between NumPy and TensorFlow: compiled calls, and weights as arrays."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -51,7 +52,7 @@ def flatten(variables: Sequence[Any]) -> Array:
 
 def unflatten(variables: Sequence[Any], vector: Array) -> None:
     """The inverse of `flatten`."""
-    ends = np.cumsum([np.prod(variable.shape, dtype=int) for variable in variables])
+    ends = np.cumsum([math.prod(variable.shape) for variable in variables])
     if ends[-1] != len(vector):
         raise UsageError(f"{len(vector)} weights do not fit a network that has {ends[-1]}")
     for variable, part in zip(variables, np.split(vector, ends[:-1]), strict=True):

@@ -25,6 +25,7 @@ class Trust:
     termination_miss: float = 0.0
     largest_reward: float = 0.0
     usual_doubt: float = 0.0
+    reward_loss: float = 0.0  # on its own batches, where a rare reward counts for more
 
     @property
     def observation_error(self) -> float:
@@ -46,7 +47,10 @@ class Trust:
 
     def effort(self) -> float:
         """Returns the factor on the number of model updates."""
-        return float(np.clip(self.error / _ACCURATE, _LEAST_EFFORT, 1))
+        return float(np.clip(max(self.error, self.reward_loss) / _ACCURATE, _LEAST_EFFORT, 1))
+
+    def note_training(self, reward_loss: float) -> None:
+        self.reward_loss += 0.1 * (reward_loss - self.reward_loss)
 
     def doubt_limit(self) -> float:
         """Returns the doubt above which the model is taken to be away from its data."""

@@ -43,7 +43,8 @@ class MiniGridGame(Game):
             "size_chunk": 128,
             "size_batch_model": 32,
             "model_updates_per_step": 0.25,
-            "model_rewarded_share": 0.125,
+            "rewarded_share": 0.125,
+            "curiosity": 0.9,
             "imagined_per_step": 4.0,
             "eval_every_steps": 10_000,
         }

@@ -1,15 +1,17 @@
 """A grid encoder that spreads learned values between neighbouring cells."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import tensorflow as tf
-from keras import layers
 
 from ..config import Config
 from ..specs import HEADINGS, Spec
 from .encoders import Encoder
-from .inputs import agent_mask, features
+from .inputs import agent_pose
+import os
+_RATE=float(os.environ.get("R",24)); _RG=float(os.environ.get("RG",8)); _S=float(os.environ.get("S",-3)); _G=float(os.environ.get("G",2))
 
 
 class Propagation(Encoder):
@@ -21,73 +23,90 @@ class Propagation(Encoder):
     from cell to cell.
     """
 
-    hidden_layers = 2
+    hidden_layers = int(os.environ.get('H',2))
     xla = True
 
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(spec, config)
-        self.cell = layers.Dense(1 + len(HEADINGS), use_bias=False, kernel_initializer="zeros")
+        self.table = self.add_weight((1 + len(HEADINGS), sum(spec.classes)), "zeros")
+        # The grid is one line of cells, with a blank after each column, and the batch comes
+        # last. A neighbour is then a fixed offset away, and the work is on contiguous memory.
+        width, height, _ = spec.shape
+        self.offsets = tuple(dx * (height + 1) + dy for dx, dy in HEADINGS)
+        self.inside = np.tile(np.arange(height + 1) < height, width)[:, None].astype(np.float32)
 
     def call(self, obs: tf.Tensor) -> tf.Tensor:
-        planes = features(self.spec, obs)
-        # Batch last: the many small operations then run over contiguous memory.
-        source, *gates = tf.unstack(tf.transpose(8 * self.cell(planes), (3, 1, 2, 0)))
-        value = spread(tf.sigmoid(source - 3), tf.sigmoid(tf.stack(gates) + 1))
+        width, height, channels = self.spec.shape
+        line = tf.pad(obs, ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=255)
+        line = tf.transpose(tf.reshape(line, (-1, len(self.inside), channels)))
+        planes = self._one_hot(line)
+        logits = tf.tensordot(self.table, planes, 1)
+        source = tf.sigmoid(_RATE * logits[0] + _S) * self.inside
+        gates = tf.sigmoid(_RG * logits[1:] + _G) * self.inside
+        value = spread(source, gates, self.offsets, rounds=3 * max(width, height))
 
-        here = agent_mask(self.spec, obs)
-        value = tf.transpose(value, (2, 0, 1))[..., None]
-        places = _sides(tf.transpose(here[..., 0], (1, 2, 0)))
-        places = tf.stack([here[..., 0], *(tf.transpose(place, (2, 0, 1)) for place in places)], 1)
-        seen = tf.einsum("bpxy,bxyc->bpc", places, tf.concat([value, planes], axis=-1))
-        around = seen[:, 1:, 0]
+        pose = agent_pose(self.spec, obs)
+        cell, heading = pose // len(HEADINGS), pose % len(HEADINGS)
+        places = (cell + cell // height)[:, None] + self.offsets
+        here = tf.cast(places[..., None] == tf.range(len(self.inside)), tf.float32)
+        around = tf.reduce_sum(here * tf.transpose(value)[:, None], axis=-1)
         # Values shrink with distance. Their ratios say which way is best at any distance.
-        ratios = around / (tf.reduce_max(around, axis=1, keepdims=True) + 1e-3)
-        cells = tf.reshape(seen[..., 1:], (-1, seen.shape[1] * planes.shape[-1]))
-        return tf.concat([around, ratios, ratios**4, cells], axis=1)
+        best = tf.stop_gradient(tf.nn.softmax(30 * tf.math.log(around + 1e-9)))
+        seen = float(os.environ.get('K',1)) * tf.stack([around, around * best], axis=1)
+        # Each heading reads them through weights of its own.
+        facing = tf.one_hot(heading, len(HEADINGS))
+        seen = facing[:, :, None] * tf.reshape(seen, (-1, 1, 8))
+        return tf.reshape(seen, (-1, 32))
+
+    def _one_hot(self, numbers: tf.Tensor) -> tf.Tensor:
+        """[channels, ...] -> [classes, ...]."""
+        planes = [numbers[i] == n for i, count in enumerate(self.spec.classes) for n in range(count)]
+        return tf.cast(tf.stack(planes), tf.float32)
 
 
-@tf.custom_gradient
-def spread(source: tf.Tensor, gates: tf.Tensor) -> tuple[tf.Tensor, Callable[..., object]]:
-    """Solves value = max(source, gate * the neighbour's value, over the four sides).
+def spread(source: tf.Tensor, gates: tf.Tensor, offsets: Sequence[int], rounds: int) -> tf.Tensor:
+    """Solves value = max(source, gate * the neighbour's value, over the sides).
 
-    `source` is [width, height, batch] and `gates` is [4, width, height, batch]. The gradient
-    flows back along the best paths, which is far cheaper than differentiating every round.
+    `source` is [cells, batch] and `gates` is [sides, cells, batch]. The gradient flows back
+    along the best paths, which is far cheaper than differentiating every round.
     """
-    rounds = 3 * max(source.shape[:2])
+    reach, cells = max(offsets), source.shape[0]
+
+    def padded(x: tf.Tensor) -> tf.Tensor:
+        return tf.pad(x, ((reach, reach), (0, 0)))
+
+    def shifted(x: tf.Tensor, offset: int) -> tf.Tensor:
+        return x[reach + offset : reach + offset + cells]
 
     def settle(step: Callable[[tf.Tensor], tf.Tensor], start: tf.Tensor) -> tf.Tensor:
         # A loop, because XLA would fuse unrolled rounds and recompute each many times over.
         return tf.while_loop(
-            lambda _: True, lambda x: [step(x)], [start], maximum_iterations=rounds
+            lambda _: True, lambda x: [padded(step(x))], [padded(start)], maximum_iterations=rounds
         )[0]
 
-    def offers(value: tf.Tensor) -> list[tf.Tensor]:
-        return [source, *(gates[i] * side for i, side in enumerate(_sides(value)))]
+    @tf.custom_gradient
+    def solve(source: tf.Tensor, gates: tf.Tensor) -> tuple[tf.Tensor, Callable[..., object]]:
+        sides = tf.unstack(gates)
 
-    value = settle(lambda value: functools.reduce(tf.maximum, offers(value)), source)
+        def offers(value: tf.Tensor) -> list[tf.Tensor]:
+            return [source, *(g * shifted(value, o) for g, o in zip(sides, offsets, strict=True))]
 
-    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        offered = tf.stack(offers(value))
-        best = tf.cast(offered >= tf.reduce_max(offered, axis=0), tf.float32)
-        best /= tf.reduce_sum(best, axis=0)
-        passes = best[1:] * gates
+        value = settle(lambda value: functools.reduce(tf.maximum, offers(value)), source)
 
-        def hand_back(credit: tf.Tensor) -> tf.Tensor:
-            shares = [_shift(passes[i] * credit, -dx, -dy) for i, (dx, dy) in enumerate(HEADINGS)]
-            return upstream + tf.add_n(shares)
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            offered = offers(value)
+            top = functools.reduce(tf.maximum, offered)
+            best = [tf.cast(offer >= top, tf.float32) for offer in offered]
+            best = [share / tf.add_n(best) for share in best]
+            back = [shifted(padded(best[i + 1] * sides[i]), -o) for i, o in enumerate(offsets)]
 
-        credit = settle(hand_back, upstream)
-        return best[0] * credit, best[1:] * tf.stack(_sides(value)) * credit
+            def hand_back(credit: tf.Tensor) -> tf.Tensor:
+                return upstream + tf.add_n([back[i] * shifted(credit, -o) for i, o in enumerate(offsets)])
 
-    return value, gradient
+            credit = shifted(settle(hand_back, upstream), 0)
+            by_gate = [best[i + 1] * shifted(value, o) * credit for i, o in enumerate(offsets)]
+            return best[0] * credit, tf.stack(by_gate)
 
+        return shifted(value, 0), gradient
 
-def _sides(grid: tf.Tensor) -> list[tf.Tensor]:
-    return [_shift(grid, dx, dy) for dx, dy in HEADINGS]
-
-
-def _shift(grid: tf.Tensor, dx: int, dy: int) -> tf.Tensor:
-    """Gives each cell of [width, height, batch] its neighbour's value, or 0 off the grid."""
-    width, height = grid.shape[:2]
-    padded = tf.pad(grid, ((1, 1), (1, 1), (0, 0)))
-    return padded[1 + dx : 1 + dx + width, 1 + dy : 1 + dy + height]
+    return solve(source, gates)

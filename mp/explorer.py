@@ -1,11 +1,12 @@
 """A real explorer steps several environments and sends their transitions in chunks."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from ..agents.acting import Actor, epsilon_greedy
+from ..agents.acting import Actor
+from ..agents.curiosity import Curiosity
 from ..agents.policy import Policy
 from ..envs import open_game
 from ..specs import Array
@@ -28,18 +29,31 @@ class Explorer:
     def _actor(self) -> Actor:
         return Actor(self.game, self.game.config.envs_per_explorer, self._next_level)
 
+    @cached_property
+    def _curiosity(self) -> Curiosity:
+        return Curiosity(self.game.spec)
+
     def _next_level(self) -> dict[str, object]:
         self._beat()
         return next(self._levels)
 
     def collect(self, task: Collect) -> Chunk:
-        def act(obs: Array) -> Array:
-            self._beat()
-            best = self.policy.plan(obs, task.plan_budget, self._rng)
-            return epsilon_greedy(best, task.epsilon, self.game.spec.num_actions, self._rng)
-
-        rows, episodes = self._actor.collect(act, task.steps, task.episodes)
+        rows, episodes = self._actor.collect(partial(self._act, task), task.steps, task.episodes)
         return Chunk(rows, rows.size, episodes)
+
+    def _act(self, task: Collect, obs: Array) -> Array:
+        """Epsilon-greedy, except that the model picks a share of the exploring actions."""
+        self._beat()
+        actions = self._rng.integers(self.game.spec.num_actions, size=len(obs))
+        chance = self._rng.random(len(obs))
+        if (greedy := chance >= task.epsilon).any():
+            actions[greedy] = self.policy.plan(obs[greedy], task.plan_budget, self._rng)
+        if task.curiosity:
+            self._curiosity.remember(obs)
+            if (curious := chance < task.epsilon * task.curiosity).any():
+                dynamics = self.policy.dynamics
+                actions[curious] = self._curiosity.choose(dynamics, obs[curious], self._rng)
+        return actions
 
     def work(self, task: Collect) -> Chunk:
         return self.collect(task)

@@ -144,8 +144,10 @@ class Learner:
             episodes = min(steps, left)
         if episodes <= 0:
             return None
-        plans = config.plan_explore and self._pacing.model_ready
-        return Collect(steps, episodes, counters.epsilon, config.plan_budget * plans)
+        if not self._pacing.model_ready:
+            return Collect(steps, episodes, counters.epsilon)
+        budget = config.plan_budget * config.plan_explore
+        return Collect(steps, episodes, counters.epsilon, budget, config.curiosity)
 
     def _absorb(self, job: Job) -> None:
         assert job.reply and isinstance(job.reply.result, Chunk)

@@ -17,6 +17,7 @@ class Collect(NamedTuple):
     episodes: int  # stop early once this many have ended
     epsilon: float
     plan_budget: int = 0
+    curiosity: float = 0.0
 
 
 class Imagine(NamedTuple):

@@ -26,8 +26,8 @@ def check_settings(config: Config) -> Game:
             )
         if config.plan_budget:
             raise UsageError(f"plan_budget: {config.game} has no true dynamics to search")
-    if config.mirror and not game.spec.mirrored_actions:
-        raise UsageError(f"mirror: {config.game} is not known to be symmetric")
+    if config.imagines and config.curiosity and not game.spec.classes:
+        raise UsageError(f"curiosity compares categories, and {config.game} has none: set it to 0")
     memory.check(config, game.spec)
     if config.listen:
         from . import remote

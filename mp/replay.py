@@ -59,9 +59,9 @@ class Replay:
         if self._frames:
             self._frames.put(indexes, rows.obs, rows.next_obs)
 
-    def sample(self, count: int, beta: float, gamma: float, n_step: int) -> tuple[Batch, Array]:
+    def sample(self, count: int, beta: float, gamma: float, n_step: int, rewarded: float = 0.0) -> tuple[Batch, Array]:
         """Returns rows drawn by priority, in random order, and their indexes."""
-        indexes = self._draw(count)
+        indexes = self._favour_rewarded(self._draw(count), rewarded)
         first = last = self._fetch(indexes)
         reward, discount, ends = first["reward"].copy(), np.full(count, gamma, np.float32), indexes
         for _ in range(n_step - 1):
@@ -88,11 +88,9 @@ class Replay:
         if self._alpha:
             self._buffer.update_priorities(indexes, priorities)
 
-    def sample_uniform(self, count: int, rewarded: int = 0) -> Transitions:
-        """Returns single steps. The first `rewarded` have a reward, if any stored row does."""
-        indexes = self._rng.integers(self._filled(), size=count)
-        if rewarded and len(candidates := np.flatnonzero(self._rewarded[: len(self)])):
-            indexes[:rewarded] = self._rng.choice(candidates, rewarded)
+    def sample_uniform(self, count: int, rewarded: float = 0.0) -> Transitions:
+        """Returns single steps, whatever their priorities."""
+        indexes = self._favour_rewarded(self._rng.integers(self._filled(), size=count), rewarded)
         rows = self._fetch(indexes)
         if self._frames:
             rows |= {"obs": self._frames.get(indexes, 0), "next_obs": self._frames.get(indexes, 1)}
@@ -142,6 +140,13 @@ class Replay:
             indexes = self._buffer.sample(count)["indexes"].astype(np.int64)
         # Both draws are stratified, and so come out sorted by age.
         return self._rng.permutation(np.minimum(indexes, size - 1))
+
+    def _favour_rewarded(self, indexes: Array, share: float) -> Array:
+        """Replaces about `share` of the indexes by those of rewarded rows, if there are any."""
+        if share and len(candidates := np.flatnonzero(self._rewarded[: len(self)])):
+            replaced = self._rng.random(len(indexes)) < share
+            indexes[replaced] = self._rng.choice(candidates, replaced.sum())
+        return indexes
 
     def _fetch(self, indexes: Array) -> dict[str, Array]:
         found = self._buffer._encode_sample(indexes)

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..agents.compiled import flatten, unflatten
 from ..agents.dqn import DQN
-from ..agents.mirror import mirror_some
 from ..agents.trust import Trust
 from ..agents.world import ModelTrainer
 from ..config import Config
@@ -88,11 +87,11 @@ class Trainer:
     def _update_model(self) -> None:
         assert self.model
         config, counters = self._config, self.pacing.counters
-        rewarded = round(config.size_batch_model * config.model_rewarded_share)
-        rows = self.real.sample_uniform(config.size_batch_model, rewarded)
+        rows = self.real.sample_uniform(config.size_batch_model, config.rewarded_share)
         losses = self.model.update(rows, config.lr_model * self.pacing.lr_factor)
         for name, loss in zip(("observation", "reward", "termination"), losses, strict=True):
             self.tally.mean(f"Loss/model_{name}", loss)
+        self.trust.note_training(float(losses[1]))
         counters.model_updates += 1
         counters.model_updates_owed -= 1
 
@@ -102,13 +101,10 @@ class Trainer:
         imagined = round(config.size_batch * self.imagined_share) if len(self.imagined) else 0
         shares = ((self.real, config.size_batch - imagined), (self.imagined, imagined))
         drawn = [
-            (buffer, *buffer.sample(calls * rows, pacing.beta, config.gamma, config.n_step))
+            (buffer, *buffer.sample(calls * rows, pacing.beta, config.gamma, config.n_step, config.rewarded_share))
             for buffer, rows in shares
             if rows
         ]
-        if config.mirror:
-            for _, batch, _ in drawn:
-                mirror_some(self._spec, batch, self._rng)
         batches = _side_by_side([batch for _, batch, _ in drawn], calls)
         loss, errors = self.dqn.update(
             batches, config.lr * pacing.lr_factor, pacing.counters.updates

@@ -40,8 +40,7 @@ class RandDistShiftGame(Game):
     def describe(self, space: gym.Space[Any], num_actions: int) -> Spec:
         width, height, _ = space.shape or ()
         classes = self._palette.classes
-        mirrored = (2, 1, 0, 3) if self._rules.turn_and_move else (1, 0, 2)
-        return Spec("grid", (width, height, len(classes)), num_actions, classes, True, mirrored)
+        return Spec("grid", (width, height, len(classes)), num_actions, classes, has_agent=True)
 
     def encode(self, observations: Sequence[Any] | Array) -> Array:
         images = np.asarray(observations)

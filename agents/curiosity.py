@@ -1,0 +1,36 @@
+"""Exploring with the model: go where it predicts something unlike anything seen lately."""
+
+import numpy as np
+
+from ..specs import Array, Dynamics, Spec
+
+_MEMORY = 1024  # observations
+
+
+class Curiosity:
+    """Episodic novelty, after Badia et al. (2020), for observations made of categories.
+
+    A random walk finds a sparse reward rarely, mostly because it dies or turns on the spot.
+    """
+
+    def __init__(self, spec: Spec) -> None:
+        self._actions = spec.num_actions
+        self._seen = np.zeros((int(np.prod(spec.shape)), _MEMORY), spec.dtype)
+        self._count = 0
+
+    def remember(self, obs: Array) -> None:
+        self._seen[:, (self._count + np.arange(len(obs))) % _MEMORY] = obs.reshape(len(obs), -1).T
+        self._count += len(obs)
+
+    def choose(self, dynamics: Dynamics, obs: Array, rng: np.random.Generator) -> Array:
+        """Returns the most novel action for each observation. A reward beats any novelty."""
+        tried = np.tile(np.arange(self._actions), len(obs))
+        outcome = dynamics.step(np.repeat(obs, self._actions, axis=0), tried, rng)
+        seen = self._seen[:, : self._count]
+        novelty = np.array(
+            [(seen != o.reshape(-1, 1)).sum(axis=0, dtype=np.uint16).min() for o in outcome.next_obs]
+        )
+        appeal = np.where(outcome.terminated, -1, novelty) + rng.random(len(tried))
+        appeal[outcome.reward > 0] = np.inf
+        actions: Array = appeal.reshape(len(obs), -1).argmax(axis=1)
+        return actions

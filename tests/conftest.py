@@ -1,0 +1,33 @@
+import importlib.util
+import os
+
+import pytest
+from hypothesis import settings
+
+from dyna_dqn import runtime
+
+os.environ.update(runtime.QUIET | runtime.ONE_THREAD)
+os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tensorflow():
+    """TensorFlow in this process, imported quietly."""
+    runtime.import_tensorflow()
+    import tensorflow as tf
+
+    return tf
+
+
+@pytest.fixture
+def needs_procgen():
+    """Procgen needs Qt 5, which pip cannot install. In CI its absence is a failure."""
+    assert importlib.util.find_spec("envpool"), "install the dev extra"
+    try:
+        import envpool.procgen  # noqa: F401
+    except ImportError as error:
+        if os.environ.get("DYNA_DQN_TEST_EVERYTHING"):
+            raise
+        pytest.skip(str(error))

@@ -1,0 +1,75 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from dyna_dqn.agents.acting import Actor, epsilon_greedy
+from dyna_dqn.agents.scoring import Scorer, summarise
+from dyna_dqn.config import Config
+from dyna_dqn.envs import open_game
+from dyna_dqn.errors import NonFiniteError
+from dyna_dqn.specs import Episode
+
+
+def always(action):
+    return lambda obs: np.full(len(obs), action)
+
+
+def actor(game, envs, first_seed=0, **settings):
+    seeds = itertools.count(first_seed)
+    game = open_game(Config(game=f"tests.games:{game}", **settings))
+    return Actor(game, envs, lambda: {"seed": next(seeds)})
+
+
+def test_the_next_observation_is_never_a_reset_one_and_endings_are_kept_apart():
+    rows, episodes = actor("Clock-v0", envs=3).collect(always(0), 20, 20)
+    assert (rows.next_obs - rows.obs == [0, 1]).all()
+    last, even = rows.next_obs[:, 1] == 3, rows.obs[:, 0] % 2 == 0
+    assert (rows.terminated == last & even).all()  # though the time limit strikes too
+    assert (rows.truncated == last & ~even).all()
+    assert episodes == [Episode(21, 3, None)] * 6
+
+
+def test_successors_follow_each_episode_across_uneven_chunks():
+    acting = actor("Clock-v0", envs=3)
+    for steps in (7, 11, 8):
+        rows, _ = acting.collect(always(1), steps, steps)
+        linked = np.flatnonzero(rows.successor)
+        assert rows.size == steps
+        assert len(linked)
+        assert (rows.obs[linked + rows.successor[linked]] == rows.next_obs[linked]).all()
+
+
+def test_the_limit_on_episodes_is_exact():
+    assert len(actor("Clock-v0", envs=8).collect(always(0), 100, 3)[1]) == 3
+
+
+def test_training_sees_clipped_rewards_and_reports_raw_ones():
+    rows, episodes = actor("Clock-v0", envs=1, clip_rewards=True).collect(always(0), 3, 1)
+    assert rows.reward.tolist() == [1, 1, 1]
+    assert episodes[0].total_reward == 21
+
+
+def test_a_nan_is_named_at_its_source():
+    with pytest.raises(NonFiniteError, match="reward from the environment"):
+        actor("Corridor-v0", 1, 2**31, env_kwargs={"fault": "nan"}).collect(always(0), 99, 99)
+    with pytest.raises(NonFiniteError, match="observation from the environment"):
+        actor("Clock-v0", 1, np.inf)
+
+
+def test_epsilon_is_the_chance_of_a_uniform_action():
+    actions = epsilon_greedy(np.zeros(20_000), 0.3, 3, np.random.default_rng(0))
+    assert np.bincount(actions) / 20_000 == pytest.approx([0.8, 0.1, 0.1], abs=0.01)
+
+
+def test_every_level_is_scored_once_and_in_order():
+    game = open_game(Config(size_world=5))
+    levels = [{"seed": seed} for seed in range(150)]
+
+    def optimal(obs):
+        return np.array([game.optimal_actions(each).argmax() for each in obs])
+
+    together = Scorer(game, {}).play(optimal, levels)
+    assert summarise(together) == {"success": 1.0, "return": 1.0, "episodes": 150}
+    assert together[140:] == Scorer(game, {}).play(optimal, levels[140:])
+    assert summarise(Scorer(game, {}).play(always(0), levels))["success"] == 0

@@ -1,0 +1,134 @@
+"""Rollouts, planning and trust, with the true dynamics or a faulty copy in place of a model."""
+
+import numpy as np
+import pytest
+
+from dyna_dqn.agents.acting import Actor
+from dyna_dqn.agents.imagination import imagine
+from dyna_dqn.agents.planning import plan
+from dyna_dqn.agents.scoring import Scorer, summarise
+from dyna_dqn.agents.trust import Trust
+from dyna_dqn.config import Config
+from dyna_dqn.envs import open_game
+from dyna_dqn.specs import Outcome, Spec, Transitions
+
+GAME = open_game(Config(size_world=5))
+STARTS = GAME.layouts({}, range(100))[..., None]
+
+
+def ignorant(obs):
+    return np.zeros((len(obs), 3))
+
+
+class Altered:
+    """The true dynamics, with each outcome passed through `change`."""
+
+    def __init__(self, change=lambda obs, outcome: outcome):
+        self._change, self.calls = change, []
+
+    def step(self, obs, action, rng):
+        self.calls.append(obs)
+        return self._change(obs, GAME.true_dynamics().step(obs, action, rng))
+
+
+def rollouts(dynamics, horizon=6):
+    rng = np.random.default_rng(0)
+    return imagine(
+        GAME.spec, dynamics, ignorant, STARTS, horizon=horizon, epsilon=1, doubt_limit=0.5, rng=rng
+    )
+
+
+def test_rollouts_chain_until_termination_or_the_horizon():
+    rows, dropped = rollouts(Altered())
+    assert dropped == 0
+    lengths = []
+    for row in range(len(STARTS)):
+        length = 1
+        while following := rows.successor[row]:
+            assert not rows.terminated[row]
+            assert (rows.obs[row + following] == rows.next_obs[row]).all()
+            row, length = row + following, length + 1
+        assert rows.terminated[row] or (rows.truncated[row] and length == 6)
+        lengths.append(length)
+    assert sum(lengths) == rows.size
+    assert min(lengths) < max(lengths) == 6
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda outcome: outcome.next_obs[::2].fill(0),  # no agent
+        lambda outcome: outcome.reward[::2].fill(np.nan),
+        lambda outcome: outcome.doubt[::2].fill(0.6),
+    ],
+)
+def test_invalid_and_doubtful_rows_are_dropped_and_counted(spoil):
+    rows, dropped = rollouts(Altered(lambda _, outcome: spoil(outcome) or outcome), horizon=1)
+    assert (rows.size, dropped) == (50, 50)
+    assert (rows.obs == STARTS[1::2]).all()
+
+
+def planner(dynamics, budget, q_values):
+    rng = np.random.default_rng(0)
+    return lambda obs: plan(GAME.spec, dynamics, q_values, obs, budget=budget, gamma=0.9, rng=rng)
+
+
+def hopeful(obs):
+    return np.ones((len(obs), 3))
+
+
+def test_with_optimistic_values_the_search_finds_shortest_ways():
+    actions = planner(Altered(), 200, hopeful)(STARTS)
+    assert all(GAME.optimal_actions(obs)[a] for obs, a in zip(STARTS, actions, strict=True))
+
+
+def test_a_larger_budget_solves_more_levels():
+    levels = [{"seed": seed} for seed in range(20)]
+    few, many = (
+        summarise(Scorer(GAME, {}).play(planner(Altered(), budget, hopeful), levels))["success"]
+        for budget in (2, 100)
+    )
+    assert few < 0.2
+    assert many == 1
+
+
+def test_the_search_is_batched_and_never_expands_a_state_twice():
+    planner(batched := Altered(), 5, hopeful)(STARTS)
+    assert len(batched.calls) == 5
+    planner(single := Altered(), 200, hopeful)(STARTS[:1])
+    assert len({obs[0].tobytes() for obs in single.calls}) == len(single.calls) > 10
+
+
+def trust_in(dynamics):
+    rng, seeds = np.random.default_rng(0), iter(range(1000))
+    actor = Actor(GAME, 4, lambda: {"seed": next(seeds)})
+    rows, _ = actor.collect(lambda obs: rng.integers(3, size=len(obs)), 500, 500)
+    trust = Trust()
+    return trust, trust.measure(GAME.spec, dynamics, rows, rng)[1]
+
+
+def test_a_perfect_model_is_used_in_full():
+    trust, accuracy = trust_in(Altered())
+    assert accuracy["exact"] == 1
+    assert (trust.horizon(GAME.config), trust.reliance(GAME.config)) == (GAME.config.horizon, 1)
+
+
+def test_a_model_no_better_than_copying_is_not_used():
+    trust, accuracy = trust_in(Altered(lambda obs, outcome: outcome._replace(next_obs=obs)))
+    assert accuracy["exact"] < 0.3
+    assert trust.observation_error == 1
+    assert (trust.horizon(GAME.config), trust.reliance(GAME.config)) == (1, 0)
+
+
+def test_a_true_model_of_a_coin_is_not_blamed_for_its_own_sampling():
+    class Coin:
+        def step(self, obs, action, rng):
+            zeros = np.zeros(len(obs))
+            return Outcome(rng.integers(2, size=obs.shape), zeros, zeros > 0, zeros)
+
+    spec, rng, trust = Spec("discrete", (1,), 1, (2,)), np.random.default_rng(0), Trust()
+    rows = Transitions.empty(spec, 20_000)
+    rows.next_obs[:] = rng.integers(2, size=(20_000, 1))
+    trust.measure(spec, Coin(), rows, rng)
+    # Predicting the mean of a one-hot coin costs 1/2, and copying costs 1.
+    assert trust.observation_error == pytest.approx(0.5, abs=0.03)

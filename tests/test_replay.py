@@ -1,0 +1,148 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from dyna_dqn.errors import NonFiniteError
+from dyna_dqn.mp.replay import MIN_PRIORITY, Replay
+from dyna_dqn.specs import Spec, Transitions
+
+SPEC = Spec("vector", (1,), 2)
+ATARI = Spec("pixels", (4, 84, 84, 1), 2)
+
+
+def numbered(count, first=0):
+    rows = Transitions.empty(SPEC, count)
+    rows.obs[:, 0] = first + np.arange(count)
+    rows.next_obs[:] = rows.obs + 0.5
+    return rows
+
+
+def buffer(capacity=4, alpha=0.5, spec=SPEC, **options):
+    return Replay(spec, capacity, np.random.default_rng(0), alpha=alpha, **options)
+
+
+def shares(replay):
+    batch, _ = replay.sample(20_000, 1.0, 0.9, 1)
+    return np.bincount(batch.obs[:, 0].astype(int)) / 20_000
+
+
+def prioritized(**options):
+    replay = buffer(**options)
+    replay.add(numbered(4))
+    replay.update_priorities(np.arange(4), np.array([1, 4, 9, 16]) - MIN_PRIORITY)
+    return replay
+
+
+@pytest.mark.parametrize("seeded", [False, True])
+def test_rows_are_drawn_by_priority_to_the_alpha(seeded):
+    assert shares(prioritized(seeded=seeded)) == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.02)
+
+
+def test_alpha_0_is_uniform_with_no_weights():
+    replay = prioritized(alpha=0)
+    assert shares(replay) == pytest.approx([0.25] * 4, abs=0.02)
+    assert (replay.sample(10, 1.0, 0.9, 1)[0].weight == 1).all()
+
+
+def test_at_beta_1_the_weights_undo_the_bias():
+    batch, _ = prioritized().sample(20_000, 1.0, 0.9, 1)
+    totals = np.bincount(batch.obs[:, 0].astype(int), batch.weight) / 20_000
+    assert totals == pytest.approx([0.25] * 4, abs=0.02)
+
+
+def test_held_indexes_survive_the_next_sample():
+    replay = prioritized()
+    batch, indexes = replay.sample(50, 1.0, 0.9, 1)
+    replay.sample(50, 1.0, 0.9, 1)
+    assert (indexes == batch.obs[:, 0]).all()
+
+
+def test_the_newest_rows_stay():
+    replay = buffer()
+    replay.add(numbered(3))
+    replay.add(numbered(7, first=3))
+    assert set(replay.sample_uniform(200).obs[:, 0]) == {6, 7, 8, 9}
+
+
+def test_n_step_returns_stop_at_termination_and_bootstrap_at_truncation():
+    replay = buffer(capacity=6)
+    replay.add(numbered(4, first=100))  # so that the episodes wrap around the end
+    rows = numbered(6)  # two episodes, taking turns
+    rows.reward[:] = [1, 10, 2, 20, 4, 40]
+    rows.successor[:4] = 2
+    rows.terminated[4] = rows.truncated[5] = True
+    replay.add(rows)
+    batch, _ = replay.sample(300, 1.0, 0.5, 2)
+    found = {tuple(row) for row in np.c_[batch.obs, batch.reward, batch.discount, batch.next_obs]}
+    assert found == {
+        *((0, 2, 0.25, 2.5), (2, 4, 0, 4.5), (4, 4, 0, 4.5)),
+        *((1, 20, 0.25, 3.5), (3, 40, 0.25, 5.5), (5, 40, 0.5, 5.5)),
+    }
+
+
+def test_rewarded_rows_can_be_demanded():
+    replay, rows = buffer(capacity=1000), numbered(1000)
+    rows.reward[7] = 1
+    replay.add(rows)
+    assert replay.sample_uniform(5000, 0.3).reward.mean() == pytest.approx(0.3, abs=0.02)
+    assert replay.sample(5000, 1, 1, 1, 0.3)[0].reward.mean() == pytest.approx(0.3, abs=0.02)
+
+
+@pytest.mark.parametrize("column", ["obs", "next_obs", "reward"])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_non_finite_rows_never_enter(column, value):
+    replay, rows = buffer(), numbered(2)
+    getattr(rows, column)[1] = value
+    with pytest.raises(NonFiniteError):
+        replay.add(rows)
+    assert len(replay) == 0
+
+
+def test_a_non_finite_priority_changes_nothing():
+    replay = prioritized()
+    with pytest.raises(NonFiniteError, match="priority"):
+        replay.update_priorities(np.arange(2), np.array([5, np.nan]))
+    assert shares(replay) == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.02)
+
+
+def test_an_empty_buffer_cannot_be_sampled():
+    with pytest.raises(ValueError, match="empty"):
+        buffer().sample(1, 1.0, 0.9, 1)
+
+
+def test_state_restores_rows_and_priorities():
+    restored = buffer()
+    restored.restore(dict(prioritized().state()))
+    assert shares(restored) == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.02)
+
+
+def stacked_episode(steps):
+    frames = np.random.default_rng(0).integers(256, size=(steps + 4, 84, 84, 1), dtype=np.uint8)
+    stacks = np.stack([frames[i : i + 4] for i in range(steps + 1)])
+    rows = Transitions.empty(ATARI, steps)._replace(obs=stacks[:-1], next_obs=stacks[1:])
+    rows.reward[:] = np.arange(steps)
+    return rows
+
+
+def test_each_frame_is_stored_about_once():
+    replay, rows = buffer(capacity=500, spec=ATARI), stacked_episode(500)
+    tracemalloc.start()
+    replay.add(rows)
+    used, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert 84 * 84 < used / 500 < 1.1 * 84 * 84
+
+
+def test_frames_come_back_whole_after_wrapping_and_restoring():
+    replay, rows = buffer(capacity=8, spec=ATARI), stacked_episode(13)
+    replay.add(rows.take(slice(6)))
+    replay.add(rows.take(slice(6, None)))
+    restored = buffer(capacity=8, spec=ATARI)
+    restored.restore(dict(replay.state()))
+    for each in (replay, restored):
+        found = each.sample_uniform(60)
+        steps = found.reward.astype(int)
+        assert set(steps) == set(range(5, 13))
+        assert (found.obs == rows.obs[steps]).all()
+        assert (found.next_obs == rows.next_obs[steps]).all()

@@ -1,0 +1,165 @@
+"""Sweeps on a real one-node Slurm, which .ci/slurm starts on loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+from dyna_dqn.config import Config
+from dyna_dqn.experiments import jobs, slurm
+from dyna_dqn.experiments.arms import Arm
+from dyna_dqn.experiments.slurm_settings import SlurmSettings
+from dyna_dqn.main import main
+from dyna_dqn.store.metric_rows import read_rows
+from tests.test_sweep import FAKE
+
+SCRIPT = Path(__file__).parents[1] / ".ci" / "slurm"
+
+
+class SlowAtFirst(gym.Wrapper):
+    """Keeps a run from finishing until its job has been requeued twice."""
+
+    def __init__(self):
+        super().__init__(gym.make("CartPole-v1").unwrapped)
+
+    def step(self, action):
+        if int(os.environ.get("SLURM_RESTART_COUNT", 0)) < 2:
+            time.sleep(0.05)
+        return super().step(action)
+
+
+gym.register("SlowAtFirst-v0", lambda: SlowAtFirst(), max_episode_steps=5)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    path = os.environ["PATH"] + ":/usr/sbin"
+    programs = ("slurmctld", "slurmd", "sbatch", "munged")
+    if missing := [name for name in programs if not shutil.which(name, path=path)]:
+        give_up = pytest.fail if os.environ.get("DYNA_DQN_TEST_EVERYTHING") else pytest.skip
+        give_up(f"needs {', '.join(missing)}")
+    # Not under tmp_path, which can be too long for the name of a socket.
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        subprocess.run([SCRIPT, "start", folder], check=True)
+        try:
+            patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+            patch.setattr(slurm, "POLL_SECONDS", 0.3)
+            yield
+        finally:
+            subprocess.run([SCRIPT, "stop", folder], check=True)
+
+
+@pytest.fixture
+def sweep(cluster, tmp_path):
+    flags = ["--executor", "slurm", "--slurm_cpus", "1", "--logdir", str(tmp_path)]
+    return lambda *words: main(["sweep", *flags, *map(str, words)])
+
+
+@pytest.fixture
+def fake(monkeypatch):
+    monkeypatch.setattr(jobs, "TRAIN", (sys.executable, "-S", "-c", FAKE))
+
+
+def ask(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+
+
+def job_ids(logdir):
+    return [path.read_text().split()[0] for path in sorted(logdir.rglob("slurm_job"))]
+
+
+def until(condition):
+    while not condition():  # pytest's time-out ends this
+        time.sleep(0.1)
+
+
+def test_resources_become_sbatch_options():
+    job = jobs.Job(Arm("", {}), Config(num_explorers=6), "new", memory=2e9)
+    usual = slurm.parameters([job], SlurmSettings(), None)
+    assert (usual["cpus_per_task"], usual["mem"], usual["gpus_per_node"]) == (6, "3072M", None)
+    settings = SlurmSettings("gpu", 2, 3, 1, 8.0, slurm_options={"account": "lab"})
+    asked = slurm.parameters([job], settings, 5)
+    names = ("partition", "time", "cpus_per_task", "gpus_per_node", "mem", "array_parallelism")
+    assert [asked[name] for name in names] == ["gpu", 2, 3, 1, "8192M", 5]
+    assert asked["additional_parameters"] == {
+        "account": "lab",
+        "requeue": True,
+        "signal": "USR2@30",
+    }
+
+
+def test_without_slurm_the_sweep_says_so(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert main(["sweep", "--executor", "slurm", "--logdir", str(tmp_path / "runs")]) == 2
+    assert "there is no sbatch" in capsys.readouterr().err
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_refusal_gives_slurms_reason(sweep, fake, capsys):
+    assert sweep("--slurm_partition", "absent") == 2
+    assert "invalid partition" in capsys.readouterr().err
+
+
+def test_an_array_is_submitted_once_and_cancelling_checkpoints(sweep, fake, tmp_path, capsys):
+    words = ("--comments", "waits", "--seeds", "0-2", "--parallel", 1)
+    assert sweep(*words) == 0
+    first = job_ids(tmp_path)
+    array = first[0].partition("_")[0]
+    assert first == [f"{array}_{index}" for index in range(3)]
+    until((tmp_path / "seen" / "waits.0").exists)
+    assert sweep(*words) == 0
+    assert "3 already queued and 0 to submit" in capsys.readouterr().out
+    assert job_ids(tmp_path) == first
+
+    ask("scancel", first[2])
+    assert sweep(*words, "--slurm_options", "{hold: true}") == 0
+    assert "2 already queued and 1 to submit" in capsys.readouterr().out
+    ask("scancel", first[1], job_ids(tmp_path)[2])
+    ask("scancel", array)
+    until(lambda: not ask("squeue", "--noheader"))
+    assert (tmp_path / "seen" / "waits.0.saved").exists()
+
+
+def test_waiting_lists_the_failures(sweep, fake, capsys):
+    assert sweep("--comments", "fails", "--slurm_wait") == 1
+    assert "fails, seed 0: the learner caught fire" in capsys.readouterr().out
+    assert sweep("--comments", "fails", "--dry_run") == 0
+    assert "failed last time: the learner caught fire" in capsys.readouterr().out
+
+
+def test_a_real_run_finishes_despite_a_time_limit_and_a_preemption(sweep, tmp_path):
+    words = [
+        *("--game", "tests.test_slurm:SlowAtFirst-v0", "--method", "DQN", "--steps_stop", 3000),
+        *("--learning_starts", 2800, "--size_chunk", 16, "--log_every_steps", 16),
+        *("--eval_episodes", 1, "--final_episodes", 1),
+    ]
+    assert sweep(*words, "--overwrite", 1) == 0
+    (job,), folder = job_ids(tmp_path), next(tmp_path.rglob("slurm_job")).parent
+
+    def steps():
+        return [row["step"] for row in read_rows(folder / "metrics.jsonl")]
+
+    def output():
+        assert ask("squeue", "--noheader"), (folder / "console.log").read_text()
+        return (folder / "console.log").read_text()
+
+    until(lambda: output() and steps())
+    ask("scancel", "--signal=USR2", job)  # Slurm's notice of a time limit
+    until(lambda: "Resuming" in output())
+    saved = steps()[-1]
+    until(lambda: output() and steps()[-1] > saved)
+    ask("scontrol", "requeue", job)  # as pre-emption does
+    assert sweep(*words, "--slurm_wait") == 0
+
+    assert job_ids(tmp_path) == [job]
+    console = (folder / "console.log").read_text()
+    assert (console.count("Stopped by"), console.count("Resuming")) == (2, 2), console
+    assert json.loads((folder / "summary.json").read_text())["real_steps"] == 3000
+    assert steps() == sorted(set(steps()))
