@@ -28,7 +28,10 @@ class Curiosity:
         outcome = dynamics.step(np.repeat(obs, self._actions, axis=0), tried, rng)
         seen = self._seen[:, : self._count]
         novelty = np.array(
-            [(seen != o.reshape(-1, 1)).sum(axis=0, dtype=np.uint16).min() for o in outcome.next_obs]
+            [
+                (seen != o.reshape(-1, 1)).sum(axis=0, dtype=np.uint16).min()
+                for o in outcome.next_obs
+            ]
         )
         appeal = np.where(outcome.terminated, -1, novelty) + rng.random(len(tried))
         appeal[outcome.reward > 0] = np.inf

@@ -10,8 +10,12 @@ from ..config import Config
 from ..specs import HEADINGS, Spec
 from .encoders import Encoder
 from .inputs import agent_pose
-import os
-_RATE=float(os.environ.get("R",24)); _RG=float(os.environ.get("RG",8)); _S=float(os.environ.get("S",-3)); _G=float(os.environ.get("G",2))
+
+# Adam moves every weight at about the same pace, and these few have far to go: hence the gains.
+# At first every cell emits a little and lets most value through.
+_SOURCE_GAIN, _SOURCE_BIAS = 24.0, -3.0
+_GATE_GAIN, _GATE_BIAS = 8.0, 2.0
+_SHARPNESS = 30.0
 
 
 class Propagation(Encoder):
@@ -23,7 +27,7 @@ class Propagation(Encoder):
     from cell to cell.
     """
 
-    hidden_layers = int(os.environ.get('H',2))
+    hidden_layers = 2
     xla = True
 
     def __init__(self, spec: Spec, config: Config) -> None:
@@ -41,8 +45,8 @@ class Propagation(Encoder):
         line = tf.transpose(tf.reshape(line, (-1, len(self.inside), channels)))
         planes = self._one_hot(line)
         logits = tf.tensordot(self.table, planes, 1)
-        source = tf.sigmoid(_RATE * logits[0] + _S) * self.inside
-        gates = tf.sigmoid(_RG * logits[1:] + _G) * self.inside
+        source = tf.sigmoid(_SOURCE_GAIN * logits[0] + _SOURCE_BIAS) * self.inside
+        gates = tf.sigmoid(_GATE_GAIN * logits[1:] + _GATE_BIAS) * self.inside
         value = spread(source, gates, self.offsets, rounds=3 * max(width, height))
 
         pose = agent_pose(self.spec, obs)
@@ -51,16 +55,17 @@ class Propagation(Encoder):
         here = tf.cast(places[..., None] == tf.range(len(self.inside)), tf.float32)
         around = tf.reduce_sum(here * tf.transpose(value)[:, None], axis=-1)
         # Values shrink with distance. Their ratios say which way is best at any distance.
-        best = tf.stop_gradient(tf.nn.softmax(30 * tf.math.log(around + 1e-9)))
-        seen = float(os.environ.get('K',1)) * tf.stack([around, around * best], axis=1)
+        best = tf.stop_gradient(tf.nn.softmax(_SHARPNESS * tf.math.log(around + 1e-9)))
+        seen = tf.concat([around, around * best], axis=1)
         # Each heading reads them through weights of its own.
         facing = tf.one_hot(heading, len(HEADINGS))
-        seen = facing[:, :, None] * tf.reshape(seen, (-1, 1, 8))
-        return tf.reshape(seen, (-1, 32))
+        return tf.reshape(facing[:, :, None] * seen[:, None], (-1, len(HEADINGS) * seen.shape[1]))
 
     def _one_hot(self, numbers: tf.Tensor) -> tf.Tensor:
         """[channels, ...] -> [classes, ...]."""
-        planes = [numbers[i] == n for i, count in enumerate(self.spec.classes) for n in range(count)]
+        planes = [
+            numbers[i] == n for i, count in enumerate(self.spec.classes) for n in range(count)
+        ]
         return tf.cast(tf.stack(planes), tf.float32)
 
 
@@ -101,7 +106,9 @@ def spread(source: tf.Tensor, gates: tf.Tensor, offsets: Sequence[int], rounds: 
             back = [shifted(padded(best[i + 1] * sides[i]), -o) for i, o in enumerate(offsets)]
 
             def hand_back(credit: tf.Tensor) -> tf.Tensor:
-                return upstream + tf.add_n([back[i] * shifted(credit, -o) for i, o in enumerate(offsets)])
+                return upstream + tf.add_n(
+                    [back[i] * shifted(credit, -o) for i, o in enumerate(offsets)]
+                )
 
             credit = shifted(settle(hand_back, upstream), 0)
             by_gate = [best[i + 1] * shifted(value, o) * credit for i, o in enumerate(offsets)]

@@ -59,7 +59,9 @@ class Replay:
         if self._frames:
             self._frames.put(indexes, rows.obs, rows.next_obs)
 
-    def sample(self, count: int, beta: float, gamma: float, n_step: int, rewarded: float = 0.0) -> tuple[Batch, Array]:
+    def sample(
+        self, count: int, beta: float, gamma: float, n_step: int, rewarded: float = 0.0
+    ) -> tuple[Batch, Array]:
         """Returns rows drawn by priority, in random order, and their indexes."""
         indexes = self._favour_rewarded(self._draw(count), rewarded)
         first = last = self._fetch(indexes)

@@ -101,7 +101,12 @@ class Trainer:
         imagined = round(config.size_batch * self.imagined_share) if len(self.imagined) else 0
         shares = ((self.real, config.size_batch - imagined), (self.imagined, imagined))
         drawn = [
-            (buffer, *buffer.sample(calls * rows, pacing.beta, config.gamma, config.n_step, config.rewarded_share))
+            (
+                buffer,
+                *buffer.sample(
+                    calls * rows, pacing.beta, config.gamma, config.n_step, config.rewarded_share
+                ),
+            )
             for buffer, rows in shares
             if rows
         ]

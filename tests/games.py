@@ -60,7 +60,5 @@ class Clock(gym.Env):
         return self._obs, 7.0, self._obs[1] == 3 and self._obs[0] % 2 == 0, False, {}
 
 
-
-
 gym.register("Corridor-v0", Corridor, max_episode_steps=20)
 gym.register("Clock-v0", Clock, max_episode_steps=3)

@@ -222,7 +222,9 @@ def test_schedules_follow_the_limit_that_the_run_will_reach():
     assert pacing.counters.epsilon == 1  # nothing has paid yet
     pacing.counters.rewarded = True
     pacing.count_real(250, 0)
-    assert [pacing.counters.epsilon, pacing.beta, pacing.lr_factor] == pytest.approx([0.6, 0.7, 0.55])
+    assert [pacing.counters.epsilon, pacing.beta, pacing.lr_factor] == pytest.approx(
+        [0.6, 0.7, 0.55]
+    )
     pacing.count_real(500, 0)
     assert [pacing.counters.epsilon, pacing.beta, pacing.lr_factor] == pytest.approx([0.2, 1, 0.1])
 

@@ -30,7 +30,7 @@ def flags(*words):
         CLEAN.encode(),
         b"lr: 1e-4\nsteps_stop: 1e5\ndueling: yes\nmethod: dqn_dyna",
         b"lr: 1.0E-4\nsteps-stop: 100_000\ndueling: True\nmethod: DQN-DYNA\n",
-        b"---\n# why\n\nlr: .0001  # small\n\nsteps_stop:\t'100000'\ndueling: 1\nmethod: Dqn_Dyna\n",
+        b"---\n# a\n\nlr: .0001  # b\n\nsteps_stop:\t'100000'\ndueling: 1\nmethod: Dqn_Dyna\n",
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
