@@ -73,7 +73,7 @@ class NetworkSettings:
 class LearningSettings:
     """Q-learning."""
 
-    lr: float = setting(1e-3, "Adam's learning rate at the start", above=0)
+    lr: float = setting(3e-3, "Adam's learning rate at the start", above=0)
     lr_final_share: float = setting(0.05, "the share of lr left at the end", least=0, most=1)
     gamma: float = setting(0.9, "the discount", least=0, most=1)
     n_step: int = setting(1, "rewards summed before bootstrapping", least=1, most=100)
@@ -81,7 +81,7 @@ class LearningSettings:
         0.0, "advantage learning: how much to widen the best action's lead", least=0, most=0.99
     )
     size_batch: int = setting(64, "rows in an update, real and imagined together", least=1)
-    updates_per_step: float = setting(0.25, "Q updates for each real step", above=0, most=1000)
+    updates_per_step: float = setting(0.5, "Q updates for each real step", above=0, most=1000)
     updates_per_call: int = setting(16, "updates run in one compiled call", least=1, most=1024)
     learning_starts: int = setting(1000, "real steps before the first update", least=0)
     target_every: int = setting(192, "updates between copies to the target network", least=1)
@@ -99,11 +99,14 @@ class ReplaySettings:
     """Replay."""
 
     size_buffer: int = setting(100_000, "rows in the real buffer", least=1)
-    size_buffer_imagined: int = setting(100_000, "rows in the imagined buffer", least=1)
+    size_buffer_imagined: int = setting(20_000, "rows in the imagined buffer", least=1)
     prioritized_replay: bool = setting(True, "sample real rows by priority")
     prioritized_imagined: bool = setting(True, "sample imagined rows by priority")
     rewarded_share: float = setting(
-        0.125, "rewarded rows in every batch; biased if rewards are random", least=0, most=1
+        0.125,
+        "the share of real rows drawn from rewarded ones; a bias if rewards are random",
+        least=0,
+        most=1,
     )
     priority_alpha: float = setting(0.6, "the exponent on priorities", least=0, most=1)
     priority_beta: float = setting(
@@ -125,7 +128,7 @@ class DynaSettings:
     lr_model: float = setting(3e-3, "the model's learning rate at the start", above=0)
     size_batch_model: int = setting(32, "real rows in a model update", least=1)
     model_updates_per_step: float = setting(
-        0.5, "model updates a real step; falls to a twentieth as it gets exact", above=0, most=100
+        0.5, "model updates a real step; falls to a fifth as it gets exact", above=0, most=100
     )
     model_warmup: int = setting(500, "model updates before any row is imagined", least=0)
     max_model_error: float = setting(
@@ -133,7 +136,7 @@ class DynaSettings:
     )
     horizon: int = setting(10, "the most steps in a rollout", least=1, most=1000)
     rollouts_per_order: int = setting(256, "rollouts in one work order", least=1, most=65_536)
-    imagined_per_step: float = setting(4.0, "rows imagined for each real step", above=0, most=1e4)
+    imagined_per_step: float = setting(8.0, "rows imagined for each real step", above=0, most=1e4)
     imagined_share: float = setting(0.5, "the share of imagined rows in a batch", least=0, most=1)
     epsilon_imagined: float = setting(0.2, "the least epsilon in rollouts", least=0, most=1)
     curiosity: float = setting(

@@ -13,6 +13,11 @@ from ..specs import Array
 _PADDED_SIZES = (16, 64, 256)
 
 
+def compile_graph(function: Callable[..., Any], *, xla: bool) -> Any:
+    """AutoGraph stays off: it rereads source files, so editing one would break a running job."""
+    return tf.function(function, jit_compile=xla, autograph=False)
+
+
 class Batched:
     """Calls a TensorFlow function on NumPy batches of any size.
 
@@ -21,7 +26,7 @@ class Batched:
     """
 
     def __init__(self, function: Callable[..., Sequence[tf.Tensor]], *, xla: bool) -> None:
-        self._function = tf.function(function, jit_compile=xla, autograph=False)
+        self._function = compile_graph(function, xla=xla)
         self._xla = xla
         self._traces: dict[int | None, Any] = {}
 

@@ -15,11 +15,14 @@ class Curiosity:
 
     def __init__(self, spec: Spec) -> None:
         self._actions = spec.num_actions
-        self._seen = np.zeros((int(np.prod(spec.shape)), _MEMORY), spec.dtype)
+        # Of a grid with an agent, only the objects count: colours may be mere noise.
+        self._part = np.s_[..., :1] if spec.has_agent else np.s_[...]
+        self._seen = np.zeros((np.empty(spec.shape)[self._part].size, _MEMORY), spec.dtype)
         self._count = 0
 
     def remember(self, obs: Array) -> None:
-        self._seen[:, (self._count + np.arange(len(obs))) % _MEMORY] = obs.reshape(len(obs), -1).T
+        places = (self._count + np.arange(len(obs))) % _MEMORY
+        self._seen[:, places] = obs[self._part].reshape(len(obs), -1).T
         self._count += len(obs)
 
     def choose(self, dynamics: Dynamics, obs: Array, rng: np.random.Generator) -> Array:
@@ -30,7 +33,7 @@ class Curiosity:
         novelty = np.array(
             [
                 (seen != o.reshape(-1, 1)).sum(axis=0, dtype=np.uint16).min()
-                for o in outcome.next_obs
+                for o in outcome.next_obs[self._part]
             ]
         )
         appeal = np.where(outcome.terminated, -1, novelty) + rng.random(len(tried))

@@ -11,6 +11,7 @@ from ..config import Config
 from ..errors import require_finite
 from ..models.q_network import QNetwork
 from ..specs import Array, Batch, Spec
+from .compiled import compile_graph
 from .losses import action_gap, double_q_target, pick
 
 
@@ -24,7 +25,7 @@ class DQN:
         self.optimizer.build(self.online.trainable_weights)
         _blend(self.target, self.online, 1.0)
         _blend(self.policy, self.online, 1.0)
-        self.compiled_updates = tf.function(self._updates, jit_compile=self.online.encoder.xla)
+        self.compiled_updates = compile_graph(self._updates, xla=self.online.encoder.xla)
 
     def variables(self) -> dict[str, list[Any]]:
         return {
@@ -53,11 +54,15 @@ class DQN:
         lr, copy, averaging = tf.unstack(rates)
         self.optimizer.learning_rate = lr
         calls = batches.action.shape[0]
-        total, errors = 0.0, tf.TensorArray(tf.float32, calls)
-        for i in tf.range(calls):
-            tf.autograph.experimental.set_loop_options(parallel_iterations=1)
+
+        def step(i: tf.Tensor, total: tf.Tensor, errors: tf.TensorArray) -> tuple[Any, ...]:
             loss, error = self._update(Batch(*(column[i] for column in batches)))
-            total, errors = total + loss, errors.write(i, error)
+            return i + 1, total + loss, errors.write(i, error)
+
+        start = 0, 0.0, tf.TensorArray(tf.float32, calls)
+        _, total, errors = tf.while_loop(
+            lambda i, *_: i < calls, step, start, parallel_iterations=1
+        )
         _blend(self.target, self.online, copy)
         _blend(self.policy, self.online, averaging)
         return total / calls, errors.stack()

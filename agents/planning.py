@@ -9,6 +9,10 @@ import numpy as np
 
 from ..specs import Array, Dynamics, Spec
 
+# The search discounts by gamma to this power, as weighted A* inflates its heuristic. With the
+# full discount every step of a good path ties, so noise in Q sends the search sideways.
+_PATIENCE = 0.25
+
 
 class _Node(NamedTuple):
     cost: float  # minus the estimated return, so that the heap's top is the best
@@ -67,7 +71,7 @@ def plan(
                     continue
                 search.seen.add(key)
             earned = parent.earned + parent.discount * rewards[row]
-            discount = parent.discount * gamma
+            discount = parent.discount * gamma**_PATIENCE
             first = row % actions if parent.first_action < 0 else parent.first_action
             cost = -(earned + discount * values[row])
             heapq.heappush(

@@ -11,7 +11,7 @@ _MEMORY_ROWS = 1000  # the running averages cover about this many real steps
 _ROLLOUT_ERROR = 0.5  # a rollout may add up this much error
 _MIN_DOUBT_LIMIT = 0.5
 _ACCURATE = 0.02  # below this error the model trains less and less
-_LEAST_EFFORT = 0.05
+_LEAST_EFFORT = 0.2
 
 
 @dataclass

@@ -11,7 +11,7 @@ from ..errors import require_finite
 from ..models import registry
 from ..models.world_models import WorldModel
 from ..specs import Array, Outcome, Spec, Transitions
-from .compiled import Batched
+from .compiled import Batched, compile_graph
 
 
 class LearnedDynamics:
@@ -37,7 +37,7 @@ class ModelTrainer:
         self._model = self.dynamics.model
         self._optimizer = keras.optimizers.Adam(config.lr_model, beta_2=0.99)
         self._optimizer.build(self._model.trainable_weights)
-        self._compiled_update = tf.function(self._update, jit_compile=self._model.xla)
+        self._compiled_update = compile_graph(self._update, xla=self._model.xla)
 
     def variables(self) -> dict[str, list[Any]]:
         return {"model": self._model.weights, "model_optimizer": self._optimizer.variables}

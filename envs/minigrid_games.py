@@ -31,13 +31,13 @@ class MiniGridGame(Game):
     def preset(self) -> dict[str, Any]:
         return presets.BY_KIND["grid"] | {
             "type_extractor": "egocentric" if self.config.full_view else "mlp",
-            "steps_stop": 50_000,
+            "steps_stop": 30_000,
             "return_min": -1.0,
             "return_max": 1.0,
             "gamma": 0.9,
             "n_step": 1,
             "size_batch": 64,
-            "updates_per_step": 0.25,
+            "action_gap": 0.5,  # most of the seven actions do nothing, and must not tie
             "epsilon_share": 0.5,
             "envs_per_explorer": 8,
             "size_chunk": 128,

@@ -1,5 +1,7 @@
 """How each kind of observation enters a world model, is predicted, scored and sampled."""
 
+import math
+
 import tensorflow as tf
 from keras import layers
 
@@ -71,12 +73,26 @@ class Categories(Codec):
     def sample(
         self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        channels = [likely(logits) for logits in self._logits(prediction, obs)]
-        drawn = tf.stack([draw(p, seed + [0, i]) for i, p in enumerate(channels)], axis=-1)  # noqa: RUF005
+        logits = self._logits(prediction, obs)
+        channels = [likely(each) for each in logits]
+        drawn = [draw(p, seed + [0, i]) for i, p in enumerate(channels)]  # noqa: RUF005
+        if self.spec.has_agent:
+            drawn[0] = self._draw_with_one_agent(logits[0], seed)
         doubt = tf.add_n(
             [_sum_rows(1 - tf.reduce_max(p, axis=-1, keepdims=True)) for p in channels]
         )
-        return tf.cast(drawn, obs.dtype), doubt
+        return tf.cast(tf.stack(drawn, axis=-1), obs.dtype), doubt
+
+    def _draw_with_one_agent(self, logits: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """Draws every cell, given that exactly one of them holds the agent."""
+        first = self.spec.first_agent_class
+        others, agent = logits[..., :first], logits[..., first:]
+        odds = agent - tf.reduce_logsumexp(others, axis=-1, keepdims=True)
+        poses = math.prod(odds.shape[1:])
+        pose = draw(likely(tf.reshape(odds, (-1, poses))), seed + [1, 0])  # noqa: RUF005
+        placed = tf.reshape(tf.one_hot(pose, poses, dtype=tf.int32), (-1, *odds.shape[1:]))
+        agent_class = tf.reduce_sum(placed * tf.range(first, logits.shape[-1]), axis=-1)
+        return tf.where(tf.reduce_any(placed > 0, -1), agent_class, draw(likely(others), seed))
 
 
 class Deltas(Codec):

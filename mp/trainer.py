@@ -99,15 +99,14 @@ class Trainer:
         """Samples both buffers, trains Q on the two together, and updates both's priorities."""
         config, pacing, calls = self._config, self.pacing, self._config.updates_per_call
         imagined = round(config.size_batch * self.imagined_share) if len(self.imagined) else 0
-        shares = ((self.real, config.size_batch - imagined), (self.imagined, imagined))
+        # Only real rewards are favoured: among imagined ones, a young model's mistakes abound.
+        shares = (
+            (self.real, config.size_batch - imagined, config.rewarded_share),
+            (self.imagined, imagined, 0.0),
+        )
         drawn = [
-            (
-                buffer,
-                *buffer.sample(
-                    calls * rows, pacing.beta, config.gamma, config.n_step, config.rewarded_share
-                ),
-            )
-            for buffer, rows in shares
+            (buffer, *buffer.sample(calls * rows, pacing.beta, config.gamma, config.n_step, paid))
+            for buffer, rows, paid in shares
             if rows
         ]
         batches = _side_by_side([batch for _, batch, _ in drawn], calls)

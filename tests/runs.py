@@ -138,5 +138,11 @@ def tensorboard_steps(folder):
     return steps
 
 
+def assert_steps_only_rise(run):
+    by_tag = tensorboard_steps(run.folder)
+    for steps in (*by_tag.values(), [row["step"] for row in run.rows]):
+        assert steps == sorted(set(steps))
+
+
 def _text(value):
     return json.dumps(value) if isinstance(value, dict) else value

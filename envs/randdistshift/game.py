@@ -24,10 +24,8 @@ class RandDistShiftGame(Game):
         return super().build({"size": self.config.size_world} | arguments)
 
     def preset(self) -> dict[str, Any]:
-        """The defaults suit the plain game. The variants give the networks more to take in."""
-        if self._rules.colours:
-            return {"updates_per_step": 0.5, "imagined_per_step": 4.0, "size_batch_model": 32}
-        return {"updates_per_step": 0.5} if self._rules.key else {}
+        """The defaults suit the plain game. Random colours take longer to see through."""
+        return {"steps_stop": 50_000} if self._rules.colours else {}
 
     def own_splits(self) -> dict[str, Arguments]:
         # Spelt out, so that env_kwargs which alter training leave the other splits alone.

@@ -1,0 +1,128 @@
+"""Each family of games, through its real library."""
+
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import spaces as s
+
+from dyna_dqn import api
+from dyna_dqn.config import Config
+from dyna_dqn.envs import open_game, procgen, spaces
+from dyna_dqn.errors import UsageError
+from dyna_dqn.mp import preflight
+from tests.runs import train
+
+BRIEF = {
+    "steps_stop": 384,
+    "learning_starts": 128,
+    "model_warmup": 4,
+    "max_episode_steps": 30,
+    "size_buffer": 1000,
+    "envs_per_explorer": 2,
+    "eval_episodes": 1,
+    "final_episodes": 2,
+}
+
+
+@pytest.mark.parametrize(
+    ("space", "kind", "shape"),
+    [
+        (s.Discrete(4, start=-2), "discrete", (1,)),
+        (s.MultiDiscrete([2, 5]), "discrete", (2,)),
+        (s.Tuple([s.Discrete(3), s.MultiBinary(2)]), "discrete", (3,)),
+        (s.Box(-1, 1, (2, 3)), "vector", (6,)),
+        (s.Dict(a=s.Box(0, 1, (2,)), b=s.Discrete(3)), "vector", (5,)),
+        (s.Box(0, 255, (128,), np.uint8), "vector", (128,)),
+        (s.Box(0, 5, (4, 6), np.int64), "grid", (4, 6, 1)),
+        (s.Box(0, 255, (32, 24, 3), np.uint8), "pixels", (1, 32, 24, 3)),
+        (s.Box(0, 255, (3, 32, 24), np.uint8), "pixels", (1, 32, 24, 3)),
+        (s.Box(0, 255, (4, 32, 24), np.uint8), "pixels", (4, 32, 24, 1)),
+    ],
+)
+def test_standard_spaces_are_stored_in_their_own_kind(space, kind, shape):
+    space.seed(0)
+    spec = spaces.describe(space, 2)
+    encoded = spaces.encode(space, spec, [space.sample() for _ in range(20)])
+    assert (spec.kind, encoded.shape, encoded.dtype) == (kind, (20, *shape), spec.dtype)
+    assert spec.valid(encoded).all()
+    assert len(np.unique(encoded, axis=0)) > 1
+    assert spaces.picture(spec, encoded[0]).shape[2] == 3
+
+
+@pytest.mark.parametrize(
+    ("game", "library", "advice"),
+    [("ALE/Pong-v5", "ale_py", r"\[atari\]"), ("procgen-maze-v0", "envpool", r"\[procgen\]")],
+)
+def test_a_missing_extra_says_what_to_install(monkeypatch, game, library, advice):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(UsageError, match=advice):
+        preflight.check_settings(Config(game=game))
+
+
+def test_all_procgen_games_open_and_test_levels_are_unseen(needs_procgen):
+    assert len(procgen.NAMES) == 16
+    for name in procgen.NAMES:
+        game = open_game(Config(game=f"procgen-{name}-v0", num_levels=3, start_level=10))
+        assert game.spec.shape == (1, 64, 64, 3)
+    seen, unseen = (
+        {game.make(game.splits[split]).reset(seed=seed)[1]["level_seed"] for seed in range(30)}
+        for split in ("train", "test")
+    )
+    assert seen == {10, 11, 12}
+    assert min(unseen) >= 13
+
+
+def check_brief_run(tmp_path, game, splits=("train",), **settings):
+    run = train(tmp_path, BRIEF, game=game, **settings)
+    summary = run.summary
+    assert summary["real_steps"] == 384
+    assert summary["updates"] > 0
+    assert summary["model_updates"] > 0
+    assert summary["imagined_steps"] > 0
+    assert set(splits) <= summary["eval"].keys()
+    policy = api.load_policy(run.folder)
+    with policy.game.make() as env:
+        assert env.action_space.contains(policy.act([env.reset(seed=0)[0]] * 2)[1])
+    return run
+
+
+@pytest.mark.parametrize(
+    "game", ["CartPole-v1", "MiniGrid-DoorKey-5x5-v0", "ALE/Pong-v5", "RandDistShiftKey-v0"]
+)
+def test_each_family_trains(tmp_path, tensorflow, game):
+    run = check_brief_run(tmp_path, game)
+    judged = game.startswith(("MiniGrid", "RandDistShift"))
+    assert (run.summary["eval"]["train"]["success"] is not None) == judged
+
+
+def test_procgen_trains(tmp_path, tensorflow, needs_procgen):
+    check_brief_run(tmp_path, "procgen-coinrun-v0", ("train", "test"))
+
+
+def test_the_examples_learn_together(tmp_path):
+    run = train(
+        tmp_path,
+        {"game": "examples.catch:Catch-v0", "steps_stop": 2500, "learning_starts": 200},
+        type_extractor="examples.encoder:Shadows",
+        world_model="examples.world_model:Gated",
+        eval_splits={"windy": {"wind": 0.5}},
+    )
+    assert run.summary["eval"]["train"]["success"] == 1
+    assert run.summary["eval"]["windy"]["success"] < 1
+    assert run.summary["model_eval"]["train"]["exact"] > 0.9
+
+
+def test_a_plugin_of_the_wrong_kind_is_refused_before_training(tmp_path):
+    run = train(tmp_path, status=2, type_extractor="examples.world_model:Gated")
+    assert "must subclass dyna_dqn.models.encoders.Encoder" in run.output
+    assert not run.rows
+
+
+def test_a_game_with_no_limit_of_its_own_is_capped():
+    assert gym.spec("CliffWalking-v1").max_episode_steps is None
+    for limit, expected in ((None, 1000), (7, 7)):
+        env = open_game(Config(game="CliffWalking-v1", max_episode_steps=limit)).make()
+        env.reset()
+        assert [env.step(0)[3] for _ in range(expected)] == [False] * (expected - 1) + [True]

@@ -1,0 +1,225 @@
+"""The networks' maths, against numbers worked out by hand or by another method."""
+
+import heapq
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from dyna_dqn.agents.dqn import DQN
+from dyna_dqn.agents.losses import double_q_target
+from dyna_dqn.agents.world import ModelTrainer
+from dyna_dqn.config import Config
+from dyna_dqn.envs import open_game
+from dyna_dqn.models.attention import top_k_attention
+from dyna_dqn.models.grid_encoders import Egocentric
+from dyna_dqn.models.propagation import spread
+from dyna_dqn.models.q_network import QNetwork
+from dyna_dqn.models.registry import REGISTRY
+from dyna_dqn.models.scales import squash, two_hot, unsquash
+from dyna_dqn.specs import Batch, Spec, Transitions
+
+GRID = Spec("grid", (4, 3, 1), 2, (7,), has_agent=True)
+STATES = Spec("discrete", (1,), 2, (3,))
+VECTOR = Spec("vector", (2,), 2, low=(-np.inf,) * 2, high=(np.inf,) * 2)
+PIXELS = Spec("pixels", (2, 18, 22, 1), 2)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    tf.keras.utils.set_random_seed(0)
+
+
+def config(**settings):
+    return Config(game="tests.games:Corridor-v0", **settings)
+
+
+def test_double_q_picks_with_one_network_and_values_with_the_other():
+    target = double_q_target(
+        tf.constant([1.0, 2.0]),
+        tf.constant([0.5, 0.0]),
+        next_online=tf.constant([[0.0, 9.0], [9.0, 0.0]]),
+        next_target=tf.constant([[100.0, 4.0], [8.0, 100.0]]),
+    )
+    assert target.numpy().tolist() == [3, 2]
+
+
+def test_two_hot_shares_a_value_between_its_neighbours():
+    shares = two_hot(tf.constant([0.25, 1.0, 2.5, -7.0, 9.0]), tf.constant([0.0, 1.0, 3.0]))
+    expected = [[0.75, 0.25, 0], [0, 1, 0], [0, 0.25, 0.75], [1, 0, 0], [0, 0, 1]]
+    assert shares.numpy() == pytest.approx(np.array(expected))
+
+
+def test_squashing_inverts():
+    assert squash(tf.constant([0.0, 3.0, -99.0])).numpy() == pytest.approx([0, 1.003, -9.099])
+    values = np.array([-1e6, -3, 0, 0.01, 1, 5e4], np.float32)
+    assert unsquash(squash(values)).numpy() == pytest.approx(values, rel=1e-4)
+
+
+def test_top_k_attention_ignores_the_rest():
+    weights = top_k_attention(tf.math.log([[1.0, 6.0, 0.5, 2.0]]), 2)
+    assert weights.numpy()[0] == pytest.approx([0, 0.75, 0, 0.25])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"dueling": 1, "squash_values": 1},
+        {"value_bins": 21, "return_min": 0, "return_max": 10, "squash_values": 1},
+    ],
+)
+def test_q_learning_reaches_the_values_of_a_chain(settings):
+    """Action 1 goes 0 -> 1 -> 2 and pays 8 on leaving 2. Action 0 stays, unpaid."""
+    dqn = DQN(STATES, config(target_every=50, average_over=0, size_hidden=32, **settings))
+    state, action = np.repeat(np.arange(3, dtype=np.int32), 2), np.tile(np.int32([0, 1]), 3)
+    ends = np.float32(state + action == 3)
+    following = np.minimum(state + action, 2)
+    rows = state[:, None], action, 8 * ends, (1 - ends) / 2, following[:, None], np.ones(6, "f")
+    batches = Batch(*(np.stack([column] * 50) for column in rows))
+    for call in range(30):
+        dqn.update(batches, 0.01 * (1 - call / 30), 50 * call)
+    q = dqn.policy.values(dqn.policy(np.arange(3, dtype=np.int32)[:, None])).numpy()
+    assert q == pytest.approx(np.array([[1, 2], [2, 4], [4, 8]]), abs=0.1)
+
+
+def test_the_target_network_is_frozen_between_copies():
+    dqn = DQN(STATES, config(target_every=3))
+    zeros, ones = np.zeros((1, 4, 1), np.int32), np.ones((1, 4), np.float32)
+    batch, first = Batch(zeros, zeros[..., 0], ones, ones, zeros, ones), dqn.target.get_weights()
+    for done in range(2):
+        dqn.update(batch, 0.1, done)
+    assert all(map(np.array_equal, dqn.target.get_weights(), first))
+    assert not all(map(np.array_equal, dqn.online.get_weights(), first))
+    dqn.update(batch, 0.1, 2)
+    assert all(map(np.array_equal, dqn.target.get_weights(), dqn.online.get_weights()))
+
+
+def test_spreading_finds_the_best_paths_and_their_gradient():
+    rng, offsets, cells = np.random.default_rng(0), (3, 1, -3, -1), 12
+    source, gates = rng.random(cells) ** 6, rng.uniform(0.3, 1, (4, cells))
+
+    def dijkstra(source, gates):
+        value, heap = {}, [(-x, cell) for cell, x in enumerate(source)]
+        heapq.heapify(heap)
+        while heap:
+            x, cell = heapq.heappop(heap)
+            if value.setdefault(cell, -x) == -x:
+                for side, offset in enumerate(offsets):
+                    if 0 <= cell - offset < cells and cell - offset not in value:
+                        heapq.heappush(heap, (x * gates[side, cell - offset], cell - offset))
+        return np.array([value[cell] for cell in range(cells)])
+
+    inputs = [tf.constant(x[..., None], tf.float32) for x in (source, gates)]
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        value = spread(*inputs, offsets, rounds=cells)
+    assert value.numpy()[:, 0] == pytest.approx(dijkstra(source, gates), rel=1e-5)
+    for which, gradient in enumerate(tape.gradient(value, inputs)):
+        for place in np.ndindex(*gradient.shape[:-1]):
+            nudged = [source.copy(), gates.copy()]
+            nudged[which][place] += 1e-7
+            slope = (dijkstra(*nudged) - dijkstra(source, gates)).sum() / 1e-7
+            assert gradient[place].numpy()[0] == pytest.approx(slope, abs=1e-3)
+
+
+def test_the_egocentric_view_is_the_same_when_the_world_turns():
+    game = open_game(Config())
+    obs = game.encode([game.make().reset(seed=3)[0]])
+    turned, first = np.rot90(obs, axes=(1, 2)).copy(), game.spec.first_agent_class
+    turned[turned >= first] = first + (turned[turned >= first] - first + 1) % 4
+    encoder = Egocentric(game.spec, game.config)
+    assert np.array_equal(encoder(obs), encoder(turned))
+    assert not np.array_equal(encoder(obs), encoder(np.rot90(obs, axes=(1, 2))))
+
+
+def two_observations(spec):
+    obs = np.zeros((2, *spec.shape), spec.dtype)
+    if spec.has_agent:
+        obs[0, 0, 0], obs[1, 1, 1], obs[:, 3, 2] = 3, 5, 1
+    else:
+        obs[1] = 255
+    return obs
+
+
+@pytest.mark.parametrize("name", REGISTRY["type_extractor"])
+def test_every_encoder_learns_to_tell_two_observations_apart(name):
+    spec = GRID if REGISTRY["type_extractor"][name].suits(GRID) else PIXELS
+    network, obs = QNetwork(spec, config(type_extractor=name)), two_observations(spec)
+    optimizer, target = tf.keras.optimizers.Adam(2e-3), tf.constant([0.0, 1.0])
+
+    @tf.function
+    def update():
+        with tf.GradientTape() as tape:
+            loss = network.loss(network(obs)[:, 0], target)
+        weights = network.trainable_weights
+        optimizer.apply(tape.gradient(loss, weights), weights)
+
+    for _ in range(150):
+        update()
+    assert network.values(network(obs)).numpy()[:, 0] == pytest.approx([0, 1], abs=0.1)
+
+
+def fit(spec, name, make_rows, updates=300):
+    trainer = ModelTrainer(spec, config(world_model=name, size_model=32))
+    for update in range(updates):
+        trainer.update(make_rows(), 0.01 * (1 - update / updates))
+    return trainer.dynamics
+
+
+@pytest.mark.parametrize("name", REGISTRY["world_model"])
+def test_every_world_model_learns_what_an_action_does(name):
+    spec = PIXELS if name == "pixels" else GRID
+    before, after = two_observations(spec)
+    if name == "pixels":
+        before[:], after[0], after[1] = 100, 100, 180
+    rows = Transitions.empty(spec, 2)
+    rows.obs[:], rows.action[:], rows.next_obs[:] = before, (0, 1), (before, after)
+    rows.reward[:], rows.terminated[:] = (0, 0.7), (False, True)
+    outcome = fit(spec, name, lambda: rows).step(rows.obs, rows.action, np.random.default_rng(0))
+    assert np.abs(outcome.next_obs.astype(int) - rows.next_obs).max() <= 3 * (name == "pixels")
+    assert outcome.reward[0] == 0
+    assert outcome.reward[1] == pytest.approx(0.7, abs=0.02)
+    assert outcome.terminated.tolist() == [False, True]
+
+
+def test_a_stochastic_game_is_sampled_at_its_own_odds():
+    rng = np.random.default_rng(0)
+
+    def tosses():
+        rows = Transitions.empty(STATES, 256)
+        rows.next_obs[:, 0] = 1 + (rng.random(256) < 0.3)
+        rows.reward[:] = 4 * (rng.random(256) < 0.25)
+        rows.terminated[:] = rng.random(256) < 0.1
+        return rows
+
+    blank = Transitions.empty(STATES, 4000)
+    outcome = fit(STATES, "mlp", tosses).step(blank.obs, blank.action, rng)
+    assert np.bincount(outcome.next_obs[:, 0]) / 4000 == pytest.approx([0, 0.7, 0.3], abs=0.04)
+    assert set(outcome.reward.tolist()) == {0, 4}
+    assert outcome.reward.mean() == pytest.approx(1, abs=0.15)
+    assert outcome.terminated.mean() == pytest.approx(0.1, abs=0.03)
+
+
+def test_a_vector_model_learns_changes_on_any_scale_and_their_noise():
+    rng = np.random.default_rng(0)
+
+    def steps(count=256):
+        rows = Transitions.empty(VECTOR, count)
+        rows.obs[:], rows.action[:] = rng.normal(0, (1e-3, 1e3), (count, 2)), np.arange(count) % 2
+        change = np.stack([1e-4 * rows.action, rng.normal(50, 10, count)], axis=1)
+        rows.next_obs[:] = rows.obs + change
+        return rows
+
+    rows = steps(4000)
+    change = fit(VECTOR, "mlp", steps).step(rows.obs, rows.action, rng).next_obs - rows.obs
+    assert np.abs(change[:, 0] - 1e-4 * rows.action).mean() < 5e-6
+    assert (change[:, 1].mean(), change[:, 1].std()) == pytest.approx((50, 10), rel=0.1)
+
+
+def test_even_an_untrained_model_keeps_exactly_one_agent():
+    dynamics = ModelTrainer(GRID, config(world_model="grid")).dynamics
+    obs = np.repeat(two_observations(GRID), 200, axis=0)
+    outcome = dynamics.step(obs, np.zeros(400, np.int32), np.random.default_rng(0))
+    assert GRID.valid(outcome.next_obs).all()
+    assert not np.array_equal(outcome.next_obs, obs)
