@@ -52,7 +52,7 @@ class Spec:
             inside &= observations <= self.high
         else:
             inside = (observations >= 0) & (observations < np.array(self.classes))
-        valid: Array = inside.all(axis=tuple(range(1, inside.ndim)))
+        valid = np.asarray(inside.all(axis=tuple(range(1, inside.ndim))))
         if self.has_agent:
             valid &= (observations[..., 0] >= self.first_agent_class).sum(axis=(1, 2)) == 1
         return valid

@@ -10,7 +10,8 @@ _MEMORY = 1024  # observations
 class Curiosity:
     """Episodic novelty, after Badia et al. (2020), for observations made of categories.
 
-    A random walk finds a sparse reward rarely, mostly because it dies or turns on the spot.
+    A random walk finds a sparse reward rarely, because it keeps returning to where it was. Steps
+    that end the episode are not avoided: they teach the danger, and bring a fresh level.
     """
 
     def __init__(self, spec: Spec) -> None:
@@ -26,7 +27,7 @@ class Curiosity:
         self._count += len(obs)
 
     def choose(self, dynamics: Dynamics, obs: Array, rng: np.random.Generator) -> Array:
-        """Returns the most novel action for each observation. A reward beats any novelty."""
+        """Returns each observation's most novel action. A reward beats any novelty."""
         tried = np.tile(np.arange(self._actions), len(obs))
         outcome = dynamics.step(np.repeat(obs, self._actions, axis=0), tried, rng)
         seen = self._seen[:, : self._count]
@@ -36,7 +37,7 @@ class Curiosity:
                 for o in outcome.next_obs[self._part]
             ]
         )
-        appeal = np.where(outcome.terminated, -1, novelty) + rng.random(len(tried))
+        appeal = novelty + rng.random(len(tried))
         appeal[outcome.reward > 0] = np.inf
         actions: Array = appeal.reshape(len(obs), -1).argmax(axis=1)
         return actions

@@ -1,6 +1,6 @@
 """Steps/s with one remote explorer, and with two `join` commands of four each.
 
-    python benchmarks/remote_explorers.py
+    python -m benchmarks.remote_explorers
 
 One run on loopback serves both. Its environment sleeps, so the explorers need few cores.
 """
@@ -16,11 +16,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from dyna_dqn.store.metric_rows import read_rows
+
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
-
-from dyna_dqn.store.metric_rows import read_rows  # noqa: E402
-
 MODULE = "benchmarks.slow_env"
 TEAMS = ((1,), (4, 4))  # the explorers of each `join`
 SETTLE_SECONDS = 4.0  # for new explorers to compile their networks

@@ -36,4 +36,4 @@ class SlowEnv(gym.Env[Any, Any]):
         return self._cue
 
 
-gym.register("SlowEnv-v0", SlowEnv, max_episode_steps=EPISODE_STEPS)
+gym.register("SlowEnv-v0", f"{__name__}:SlowEnv", max_episode_steps=EPISODE_STEPS)

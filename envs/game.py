@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -134,7 +135,7 @@ class Game:
 
     @cached_property
     def _spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
-        with self.make() as env:
+        with closing(self.make()) as env:
             return env.observation_space, env.action_space
 
     @property

@@ -55,7 +55,7 @@ class MiniGridGame(Game):
         spec = Spec("grid", (width, height, 2), num_actions, _PALETTE.classes)
         return dataclasses.replace(spec, has_agent=self.config.full_view)
 
-    def encode(self, observations: Sequence[Any] | Array) -> Array:
+    def encode(self, observations: Sequence[Any] | Array | Mapping[str, Any]) -> Array:
         """Takes Dict observations, one Dict of batches, or the images alone."""
         if isinstance(observations, Mapping):
             observations = observations["image"]

@@ -68,7 +68,7 @@ class ProcgenGame(Game):
         task = f"{_IDS[config.game].title()}{config.procgen_mode.title()}-v0"
         if task not in _import_envpool().list_all_envs():
             raise UsageError(f"procgen_mode: {config.game} has no {config.procgen_mode} mode")
-        levels = {"num_levels": config.num_levels, "start_level": config.start_level}
+        levels: Arguments = {"num_levels": config.num_levels, "start_level": config.start_level}
         env: Env = ProcgenEnv(task, **(levels | arguments))
         limit = config.max_episode_steps
         return gym.wrappers.TimeLimit(env, limit) if limit else env

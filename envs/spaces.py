@@ -18,11 +18,11 @@ def describe(space: spaces.Space[Any], num_actions: int) -> Spec:
     """Chooses the kind and shape in which observations of `space` are stored."""
     leaves = list(_leaves(space))
     box = leaves[0]
-    if len(leaves) == 1 and isinstance(box, spaces.Box) and box.dtype.kind in "iub":  # type: ignore[union-attr]
+    if len(leaves) == 1 and isinstance(box, spaces.Box) and box.dtype.kind in "iub":
         if len(box.shape) in (2, 3) and box.low.min() >= 0 and box.high.max() < MAX_CELL_CLASSES:
-            high = np.atleast_3d(box.high)
-            classes = tuple(int(top) + 1 for top in high.max(axis=(0, 1)))
-            return Spec("grid", high.shape, num_actions, classes)
+            tops = np.atleast_3d(box.high)
+            classes = tuple(int(top) + 1 for top in tops.max(axis=(0, 1)))
+            return Spec("grid", tops.shape, num_actions, classes)
         frames = _as_frames(box.high[None]) if box.dtype == np.uint8 else None
         if frames is not None:
             return Spec("pixels", frames.shape[1:], num_actions)

@@ -44,4 +44,4 @@ class Catch(gym.Env[Any, Any]):
         return grid
 
 
-gym.register("Catch-v0", Catch)
+gym.register("Catch-v0", f"{__name__}:Catch")

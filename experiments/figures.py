@@ -50,7 +50,8 @@ class Curve(NamedTuple):
 
 def write(results: Sequence[Result], axis: Axis, folder: Path) -> list[Path]:
     """Writes, for each game, a figure with a panel a split, and a figure for each split."""
-    games, written = dict.fromkeys(result.group.game for result in results), []
+    games = dict.fromkeys(result.group.game for result in results)
+    written: list[Path] = []
     for game in games:
         own = [result for result in results if result.group.game == game]
         stem = "curves" + (f"_{safe_name(game)}" if len(games) > 1 else "")

@@ -65,7 +65,7 @@ def compute(
         if split not in known:
             hint = suggestion(split, known)
             raise UsageError(f"no run has a split {split!r}: there are {', '.join(known)}.{hint}")
-    results = []
+    results: list[Result] = []
     for game in dict.fromkeys(group.game for group in groups):
         own = [group for group in groups if group.game == game]
         results += _of_game(own, metric, threshold, list(dict.fromkeys(splits or known)))

@@ -25,9 +25,8 @@ class QNetwork(layers.Layer):
         self.state_head = (
             layers.Dense(self.head_shape[1], kernel_initializer="zeros") if config.dueling else None
         )
-        self.to_scale, self.from_scale = (
-            (squash, unsquash) if config.squash_values else (tf.identity, tf.identity)
-        )
+        self.to_scale = squash if config.squash_values else tf.identity
+        self.from_scale = unsquash if config.squash_values else tf.identity
         self.bins = None
         if config.value_bins:
             low, high = tf.unstack(

@@ -12,7 +12,7 @@ from ..agents.policy import Policy
 from ..agents.scoring import Scorer, summarise
 from ..agents.trust import appraise
 from ..envs import open_game
-from ..envs.game import VALIDATION
+from ..envs.game import VALIDATION, Arguments
 from ..specs import Array
 from .context import Context
 from .env_generator import Level, LevelSource
@@ -27,7 +27,7 @@ class Evaluator:
     def __init__(self, policy: Policy, source: LevelSource, beat: Callable[[], None]) -> None:
         self._policy, self._source, self._beat = policy, source, beat
         self._game, self._config = policy.game, policy.game.config
-        self._arguments = self._game.splits | {VALIDATION: {}}
+        self._arguments: dict[str, Arguments] = self._game.splits | {VALIDATION: {}}
         self._scorers = {name: Scorer(self._game, each) for name, each in self._arguments.items()}
         self._levels: dict[tuple[str, int], list[Level]] = {}
 

@@ -76,7 +76,8 @@ class Launcher:
 
     def __enter__(self) -> Self:
         # Python offers no public way to stop these two, and they would linger until it exits.
-        tracker, server = resource_tracker._resource_tracker, forkserver._forkserver  # type: ignore[attr-defined]
+        tracker: Any = resource_tracker._resource_tracker
+        server: Any = forkserver._forkserver
         if tracker._pid is None:
             with _starting():
                 tracker.ensure_running()
@@ -102,7 +103,7 @@ class Launcher:
         manager = SyncManager(address, ctx=multiprocessing.get_context("spawn"))
         with _starting():
             manager.start(_settle_in, ("manager",))
-        manager.shutdown.cancel()  # type: ignore[attr-defined]  # it is killed with the rest
+        manager.shutdown.cancel()  # it is killed with the rest
         child = Child("manager", manager._process)  # type: ignore[attr-defined]
         self._watch(child.pid)
         return manager, child

@@ -82,6 +82,7 @@ class Recorder:
                 values[f"Hosts/sps/{host}"] = taken / (counters.wall_seconds - seconds)
                 self._steps_by_host[host] = 0
         if trainer.model:
+            values["Other/model_updates"] = counters.model_updates
             values["Model/error"] = trainer.trust.error
             values["Model/observation_error"] = trainer.trust.observation_error
         self._send(counters.real_steps, values)

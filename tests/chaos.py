@@ -68,10 +68,12 @@ def play_round(logdir, number):
             run.process.terminate()
             expected = {128 + signal.SIGTERM}
         struck = time.monotonic()
-        assert (status := run.process.wait(120)) in expected, run.output
+        status = run.process.wait(120)
+        assert status in expected, run.output
         run.until_all_gone()
         seconds = time.monotonic() - struck
-    assert (step := saved_step(logdir)) >= before
+    step = saved_step(logdir)
+    assert step >= before
     with suppress(StopIteration):  # killed before it had a folder
         assert_steps_only_rise(run)
     torn = any(logdir.rglob("*.partial"))

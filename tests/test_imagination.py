@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from dyna_dqn.agents.acting import Actor
+from dyna_dqn.agents.curiosity import Curiosity
 from dyna_dqn.agents.imagination import imagine
 from dyna_dqn.agents.planning import plan
 from dyna_dqn.agents.scoring import Scorer, summarise
@@ -132,3 +133,18 @@ def test_a_true_model_of_a_coin_is_not_blamed_for_its_own_sampling():
     trust.measure(spec, Coin(), rows, rng)
     # Predicting the mean of a one-hot coin costs 1/2, and copying costs 1.
     assert trust.observation_error == pytest.approx(0.5, abs=0.03)
+
+
+def test_curiosity_reaches_far_more_goals_than_chance():
+    rng, curiosity = np.random.default_rng(0), Curiosity(GAME.spec)
+
+    def curious(obs):
+        curiosity.remember(obs)
+        return curiosity.choose(GAME.true_dynamics(), obs, rng)
+
+    def goals(act):
+        levels = ({"seed": seed} for seed in range(10_000))
+        rows, _ = Actor(GAME, 8, levels.__next__).collect(act, 2000, 2000)
+        return rows.reward.sum()
+
+    assert goals(curious) > 3 * goals(lambda obs: rng.integers(3, size=len(obs)))

@@ -247,3 +247,21 @@ def test_a_leavers_orders_go_to_another_and_weights_are_sent_once():
         *(("a", "first", True), ("a", "second", False)),
         *(("b", "first", True), ("b", "second", False)),
     ]
+
+
+def test_only_real_rewards_are_favoured(tmp_path):
+    """One row in ten is rewarded, in both buffers. An imagined reward may be a mistake."""
+
+    def thin_out(order, reply):
+        if isinstance(reply.result, Chunk):
+            rows = reply.result.rows
+            rows.action[:] = isinstance(order.task, Imagine)
+            rows.reward[np.arange(rows.size) % 10 > 0] = 0
+        return [reply]
+
+    settings = {"prioritized_replay": 0, "prioritized_imagined": 0, "max_model_error": 1e9}
+    batches = Rig(tmp_path, thin_out, rewarded_share=0.5, **settings).run().trainer.dqn.batches
+    imagined = np.concatenate([batch.action for batch in batches]) == 1
+    rewarded = np.concatenate([batch.reward for batch in batches]) > 0
+    assert rewarded[~imagined].mean() == pytest.approx(0.55, abs=0.05)
+    assert rewarded[imagined].mean() == pytest.approx(0.1, abs=0.05)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
+import submitit  # noqa: F401  (imported during a test, its logging set-up closes pytest's stderr)
 
 from dyna_dqn.config import Config
 from dyna_dqn.experiments import jobs, slurm

@@ -115,7 +115,7 @@ class RandDistShift(MiniGridEnv):
         self.agent_pos = x, y
         thing = self.grid.get(x, y)
         if isinstance(thing, Key):
-            self.carrying = thing
+            self.carrying = thing  # type: ignore[assignment]
             self.grid.set(x, y, _THINGS[FLOOR])
             self._background[x, y] = _THINGS[FLOOR].encode()
             return self.rules.prize, False

@@ -1,6 +1,7 @@
 """RandDistShift as a family of games: its splits, layouts, true dynamics and solver."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import Any
 
@@ -69,7 +70,7 @@ class RandDistShiftGame(Game):
         return solve(obs[..., 0], self._rules).optimal
 
     def _levels(self, arguments: Arguments) -> Levels:
-        with self.make(arguments) as env:
+        with closing(self.make(arguments)) as env:
             levels: Levels = env.get_wrapper_attr("levels")
             return levels
 

@@ -78,7 +78,7 @@ class Server(_End):
             self._socket.bind(f"tcp://{address}")
         except zmq.ZMQError as error:
             self.close()
-            raise RunError(f"cannot listen on {address}: {os.strerror(error.errno)}") from None
+            raise RunError(f"cannot listen on {address}: {os.strerror(error.errno or 0)}") from None
 
     def callback(self, _domain: str, public_key: bytes) -> bool:
         """The authenticator's question: may the holder of this key connect?"""

@@ -1,0 +1,67 @@
+"""Steps/s of `--method DQN` and of Stable-Baselines3's DQN, with the same work a step.
+
+    python -m benchmarks.against_sb3
+
+Both train a 448-128-128-3 network on RandDistShift's one-hot grid, with batches of 128, and are
+timed after a warm-up. The peer is installed in .venv-sb3, unless that is already there.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.harness import NO_EVALUATION, rate, train
+
+ROOT = Path(__file__).resolve().parents[1]
+PEER = ROOT / ".venv-sb3"
+PACKAGES = ("torch==2.13.0", "stable-baselines3", "minigrid", "PyYAML")
+WARM_UP = 3000
+STEPS = {2: 12_000, 16: 40_000}  # by steps an update
+
+
+def peer_python() -> Path:
+    python, ready = PEER / "bin" / "python", PEER / "ready"
+    if not ready.exists():
+        subprocess.run([sys.executable, "-m", "venv", PEER], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES], check=True)
+        ready.touch()
+    return python
+
+
+def theirs(every: int, threads: int) -> float:
+    numbers = map(str, (every, threads, WARM_UP, STEPS[every]))
+    command = [str(peer_python()), "-m", "benchmarks.sb3_peer", *numbers]
+    output = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
+    return float(json.loads(output.splitlines()[-1]))
+
+
+def ours(every: int) -> float:
+    rows, _ = train(
+        method="DQN",
+        type_extractor="mlp",
+        size_hidden=128,
+        size_batch=128,
+        updates_per_step=1 / every,
+        steps_stop=WARM_UP + 3 * STEPS[every],
+        **NO_EVALUATION,
+    )
+    return rate(rows, WARM_UP)
+
+
+def main() -> None:
+    peer_python()
+    threads = sorted({1, 2, os.cpu_count() or 1})
+    for every in STEPS:
+        peer, own = {count: theirs(every, count) for count in threads}, ours(every)
+        by_threads = ", ".join(f"{speed:,.0f} with {count}" for count, speed in peer.items())
+        print(
+            f"one update per {every} steps: ours {own:,.0f} steps/s; Stable-Baselines3 "
+            f"{by_threads} threads; {own / max(peer.values()):.2f}x its best",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
