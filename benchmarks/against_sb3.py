@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.harness import NO_EVALUATION, rate, train
+from .harness import NO_EVALUATION, rate, train
 
 ROOT = Path(__file__).resolve().parents[1]
 PEER = ROOT / ".venv-sb3"

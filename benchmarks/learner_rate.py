@@ -8,10 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.harness import rate, train
 from dyna_dqn import runtime
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+
+from .harness import rate, train
 
 SETTLED = 3000  # steps: everything has been compiled by then
 

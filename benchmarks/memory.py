@@ -6,11 +6,12 @@ python -m benchmarks.memory
 import numpy as np
 import psutil
 
-from benchmarks.harness import train
 from dyna_dqn.agents.acting import Actor
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.mp.replay import Replay
+
+from .harness import train
 
 PIXEL_GAMES = ("procgen-starpilot-v0", "ALE/Pong-v5")
 PIXEL_STEPS = 100_000

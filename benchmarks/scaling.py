@@ -5,7 +5,7 @@ python -m benchmarks.scaling
 
 import statistics
 
-from benchmarks.harness import NO_EVALUATION, rate, train
+from .harness import NO_EVALUATION, rate, train
 
 SLOW = {
     "method": "DQN",

@@ -143,7 +143,7 @@ class Launcher:
                 total += getattr(info, "pss", info.rss)
         return total
 
-    def _watch(self, pid: int) -> None:
+    def _watch(self, pid: Any) -> None:
         with suppress(psutil.NoSuchProcess):
             self._processes[pid] = psutil.Process(pid)
 
