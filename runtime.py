@@ -60,6 +60,11 @@ def log_to_file(path: Path, role: str) -> logging.Handler:
     return handler
 
 
+def give_way() -> None:
+    """Lowers this process's priority, so that the learner never waits for a core."""
+    os.nice(5)
+
+
 def name_process(name: str) -> None:
     """Shows `name` in `top` and `ps -o comm`, on Linux."""
     _prctl(15, name.encode()[:15])  # PR_SET_NAME

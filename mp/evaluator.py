@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import seeds
+from .. import runtime, seeds
 from ..agents.acting import Actor, epsilon_greedy
 from ..agents.policy import Policy
 from ..agents.scoring import Scorer, summarise
@@ -77,6 +77,7 @@ class Evaluator:
 
 
 def run(context: Context) -> None:
+    runtime.give_way()
     context.set_up_tensorflow(gpu=context.config.gpu_evaluator)
     policy = Policy(open_game(context.config))
     evaluator = Evaluator(policy, LevelSource(policy.game, context), context.beat)

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from .. import runtime
 from ..agents.acting import Actor
 from ..agents.curiosity import Curiosity
 from ..agents.policy import Policy
@@ -61,6 +62,7 @@ class Explorer:
 
 def run(context: Context, kind: type[Explorer] = Explorer) -> None:
     config = context.config
+    runtime.give_way()
     context.set_up_tensorflow(gpu=config.gpu_explorer)
     game = open_game(config)
     explorer = kind(Policy(game), LevelSource(game, context), context.seed, context.beat)
