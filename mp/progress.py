@@ -61,7 +61,7 @@ class Progress:
         then, steps_then, done_then = self._history[0]
         if now == then and done < 1 and self._bar is None:
             return
-        left = "evaluating" if done == 1 else "starting"
+        left = "evaluating" if done == 1 else "starting" if now == then else "waiting"
         if done_then < done < 1:
             left = tqdm.format_interval((1 - done) * (now - then) / (done - done_then)) + " left"
         speed = (steps - steps_then) / max(now - then, 1e-9)
