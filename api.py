@@ -42,9 +42,10 @@ def load_policy(run_folder: str | os.PathLike[str], checkpoint: str | int = "las
 
 def policy_from(checkpoint: Checkpoint) -> "Policy":
     game = open_game(Config(**checkpoint.meta["config"]))
+    weights = checkpoint.weights()  # at once, since a live run may replace the file
     runtime.import_tensorflow()
     from .agents.policy import Policy
 
     policy = Policy(game)
-    policy.load(checkpoint.weights())
+    policy.load(weights)
     return policy

@@ -38,7 +38,7 @@ class GameSettings:
 
     env_kwargs: dict[str, Any] = setting({}, "the environment's arguments, as '{name: value}'")
     max_episode_steps: int | None = setting(
-        None, "cut episodes here; None is the game's own limit, or 1000 without one", least=1
+        None, "cut episodes here; None is the game's registered limit, or else 1000", least=1
     )
     clip_rewards: bool = setting(False, "train on rewards clipped to [-1, 1]; report raw ones")
     size_world: int = setting(8, "RandDistShift: the grid's width and height", least=4, most=64)
@@ -84,7 +84,7 @@ class LearningSettings:
     updates_per_step: float = setting(0.5, "Q updates for each real step", above=0, most=1000)
     updates_per_call: int = setting(16, "updates run in one compiled call", least=1, most=1024)
     learning_starts: int = setting(1000, "real steps before the first update", least=0)
-    target_every: int = setting(192, "updates between copies to the target network", least=1)
+    target_every: int = setting(192, "updates between target copies, at most one a call", least=1)
     average_over: int = setting(
         1000, "the policy averages the weights of about this many updates; 0 is off", least=0
     )

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import os
 import sys
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +15,11 @@ def find_module(name: str) -> None:
     """Checks that module `name` is installed or in the working folder, without running it."""
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
+    top = name.partition(".")[0]
+    ours, theirs = Path(__file__).resolve().parent / top, Path.cwd() / top
+    hidden = (ours / "__init__.py").exists() and str(ours.parent) in sys.path
+    if hidden and theirs.is_dir() and not (theirs / "__init__.py").exists():
+        raise UsageError(f"dyna-dqn's own {top}/ hides yours: add an empty {theirs}/__init__.py")
     try:
         found = name != "__main__" and importlib.util.find_spec(name) is not None
     except (ImportError, ValueError):

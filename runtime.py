@@ -60,6 +60,11 @@ def log_to_file(path: Path, role: str) -> logging.Handler:
     return handler
 
 
+def python_path() -> str:
+    """Returns the PYTHONPATH with which a new process finds this package, installed or not."""
+    return os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+
+
 def give_way() -> None:
     """Lowers this process's priority, so that the learner never waits for a core."""
     os.nice(5)

@@ -33,6 +33,7 @@ class Slot:
 
     def step(self, action: int) -> tuple[Any, float, bool, Episode | None]:
         """Returns the observation, reward and termination, and the episode if it is over."""
+        action += self._game.first_action
         obs, raw_reward, terminated, truncated, info = self.env.step(action)
         reward, terminated = float(raw_reward), bool(terminated)
         if not abs(reward) < 3e38:  # the limit of float32; NaN fails too

@@ -32,7 +32,10 @@ def imagine(
     for depth in range(horizon):
         action = epsilon_greedy(q_values(obs).argmax(axis=1), epsilon, spec.num_actions, rng)
         next_obs, reward, terminated, doubt = dynamics.step(obs, action, rng)
-        sound = spec.valid(next_obs) & np.isfinite(reward) & (doubt <= doubt_limit)
+        valid = spec.valid(next_obs)
+        if spec.kind == "vector":  # a game may end by leaving its bounds
+            valid |= terminated & np.isfinite(next_obs).all(axis=1)
+        sound = valid & np.isfinite(reward) & (doubt <= doubt_limit)
         dropped += int((~sound).sum())
         truncated = ~terminated & (depth == horizon - 1)
         successor = np.zeros(len(obs), np.int32)

@@ -65,9 +65,12 @@ class Trust:
         self.largest_reward = max(self.largest_reward, float(np.abs(fresh.reward).max()))
         # Early on the model improves fast, so the averages are short.
         rate = min(1.0, fresh.size / min(_MEMORY_ROWS, self.rows / 4))
+        copied = fresh.obs
+        if spec.kind == "pixels":  # older frames shift along, and the newest is repeated
+            copied = np.concatenate([copied[:, 1:], copied[:, -1:]], axis=1)
         latest = {
             "model_miss": _miss(spec, first.next_obs, second.next_obs, fresh),
-            "copy_miss": _miss(spec, fresh.obs, fresh.obs, fresh),
+            "copy_miss": _miss(spec, copied, copied, fresh),
             "reward_miss": np.abs(first.reward - fresh.reward).mean(),
             "termination_miss": (first.terminated != fresh.terminated).mean(),
             "usual_doubt": np.quantile(first.doubt, 0.95),
@@ -108,8 +111,8 @@ def _miss(spec: Spec, first: Array, second: Array, real: Transitions) -> float:
     if spec.classes:
         wrong = np.count_nonzero(first != truth) + np.count_nonzero(second != truth)
         return float(wrong - np.count_nonzero(first != second)) / real.size
-    if spec.kind == "pixels":  # older frames are only shifted along
-        first, second, truth = first[:, -1], second[:, -1], truth[:, -1].astype(np.float32)
+    if spec.kind == "pixels":
+        truth = truth.astype(np.float32)
         return float(np.mean((first - truth) * (second - truth)))
     change = np.mean((truth - real.obs) ** 2, axis=0)
     moving = change > 0  # each entry counts the same, whatever its unit

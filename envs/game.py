@@ -35,7 +35,6 @@ class Game:
 
     def __init__(self, config: "Config") -> None:
         self.config = config
-        self.first_action = 0  # the game's own number for action 0
 
     # What a family overrides.
 
@@ -46,6 +45,8 @@ class Game:
             plugins.import_module(module)
         if name not in gym.registry:
             hint = suggestion(name, [*gym.registry, *_OTHER_IDS])
+            if "NoFrameskip" in name:
+                hint = " Atari games have ids such as ALE/Pong-v5."
             raise UsageError(f"unknown game {self.config.game!r}.{hint}")
         limit = {"max_episode_steps": self.config.max_episode_steps}
         with warnings.catch_warnings():
@@ -54,7 +55,7 @@ class Game:
 
     def preset(self) -> dict[str, Any]:
         """Returns the settings that replace the defaults for this game."""
-        return presets.BY_KIND[self.spec.kind] | presets.BY_GAME.get(self.config.game, {})
+        return presets.BY_KIND[self.spec.kind] | presets.for_game(self.config)
 
     def own_splits(self) -> dict[str, Arguments]:
         return {"train": {}}
@@ -93,7 +94,7 @@ class Game:
     # What every game shares.
 
     def make(self, arguments: Arguments | None = None) -> Env:
-        """Returns an environment with `arguments` over `env_kwargs`, and actions from 0."""
+        """Returns an environment with `arguments` over `env_kwargs`."""
         arguments = self.config.env_kwargs | (arguments or {})
         try:
             env = self.build(arguments)
@@ -113,10 +114,6 @@ class Game:
             )
         if not self.limits_itself and not (env.spec and env.spec.max_episode_steps):
             env = gym.wrappers.TimeLimit(env, FALLBACK_EPISODE_STEPS)
-        self.first_action = int(actions.start)
-        if actions.start:
-            from_zero = gym.spaces.Discrete(int(actions.n))
-            env = gym.wrappers.TransformAction(env, lambda a: a + actions.start, from_zero)
         return env
 
     @cached_property
@@ -134,7 +131,7 @@ class Game:
         return self.own_splits() | self.config.eval_splits
 
     @cached_property
-    def _spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
+    def _spaces(self) -> tuple[gym.Space[Any], Any]:
         with closing(self.make()) as env:
             return env.observation_space, env.action_space
 
@@ -146,6 +143,17 @@ class Game:
     def spec(self) -> Spec:
         return self.describe(self.observation_space, gym.spaces.flatdim(self._spaces[1]))
 
+    @cached_property
+    def first_action(self) -> int:
+        """The game's own number for the networks' action 0."""
+        return int(self._spaces[1].start)
+
+    @cached_property
+    def has_dynamics(self) -> bool:
+        """Whether this run has a model to ask, learned or true."""
+        config = self.config
+        return config.learns_model or (config.imagines and self.true_dynamics() is not None)
+
     def has_mission(self) -> bool:
         space = self.observation_space
         return isinstance(space, gym.spaces.Dict) and {"image", "mission"} <= set(space)
@@ -154,12 +162,17 @@ class Game:
         """Raises `UsageError` unless a network trained on this game fits the split."""
         with self.make(arguments) as env:
             other = self.describe(env.observation_space, gym.spaces.flatdim(env.action_space))
+            first, _ = env.reset(seed=0)
         theirs, ours = (
             f"observations {spec.shape}, classes {spec.classes} and {spec.num_actions} actions"
             for spec in (other, self.spec)
         )
         if theirs != ours:
             raise UsageError(f"split {name} has {theirs}, but training has {ours}")
+        try:
+            self.encode([first])
+        except ValueError as error:
+            raise UsageError(f"split {name} does not fit the training game: {error}") from None
 
     def training_reward(self, reward: Array) -> Array:
         return np.clip(reward, -1, 1) if self.config.clip_rewards else reward

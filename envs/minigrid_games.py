@@ -29,11 +29,12 @@ class MiniGridGame(Game):
         return FullyObsWrapper(env) if self.config.full_view else env
 
     def preset(self) -> dict[str, Any]:
+        users_own = not self.config.game.startswith(("MiniGrid-", "BabyAI-"))
         return presets.BY_KIND["grid"] | {
             "type_extractor": "egocentric" if self.config.full_view else "mlp",
             "steps_stop": 30_000,
-            "return_min": -1.0,
-            "return_max": 1.0,
+            "return_min": None if users_own else -1.0,
+            "return_max": None if users_own else 1.0,
             "gamma": 0.9,
             "n_step": 1,
             "size_batch": 64,
@@ -60,10 +61,13 @@ class MiniGridGame(Game):
         if isinstance(observations, Mapping):
             observations = observations["image"]
         images = np.array([o["image"] if isinstance(o, Mapping) else o for o in observations])
+        hint = ": wrap the game in FullyObsWrapper" if self.config.full_view else ""
         if images.shape[1:] != (*self.spec.shape[:2], 3):
-            hint = ": wrap the game in FullyObsWrapper" if self.config.full_view else ""
             raise ValueError(f"expected grids of {self.spec.shape[:2]}, not {images.shape}{hint}")
-        return _PALETTE.encode(images)
+        encoded = _PALETTE.encode(images)
+        if not self.spec.valid(encoded).all():  # a partial view of a 7x7 game has the right shape
+            raise ValueError(f"expected one agent in each grid{hint}")
+        return encoded
 
     def success(self, reward: float, terminated: bool, info: dict[str, Any]) -> bool:
         return terminated and reward > 0

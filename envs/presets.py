@@ -1,8 +1,11 @@
 """Settings that replace the defaults, by kind of observation and for particular games."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..specs import Kind
+
+if TYPE_CHECKING:
+    from ..config import Config
 
 # Assumes nothing about the rewards or the symmetries of a game.
 GENERAL: dict[str, Any] = {
@@ -71,6 +74,11 @@ BY_KIND: dict[Kind, dict[str, Any]] = {
     "pixels": PIXELS,
 }
 
-BY_GAME: dict[str, dict[str, Any]] = {
-    "CartPole-v1": {"steps_stop": 30_000, "return_min": 0.0, "return_max": 100.0},
-}
+
+def for_game(config: "Config") -> dict[str, Any]:
+    """Returns what is known of a particular game that belongs to no family."""
+    if config.game != "CartPole-v1":
+        return {}
+    if config.env_kwargs or config.gamma > GENERAL["gamma"]:  # either may move the bounds
+        return {"steps_stop": 30_000}
+    return {"steps_stop": 30_000, "return_min": 0.0, "return_max": 100.0}

@@ -31,7 +31,8 @@ def describe(space: spaces.Space[Any], num_actions: int) -> Spec:
         return Spec("discrete", (len(classes),), num_actions, classes)
     flat = spaces.flatten_space(space)
     assert isinstance(flat, spaces.Box)
-    low, high = tuple(flat.low.tolist()), tuple(flat.high.tolist())
+    with np.errstate(over="ignore"):  # rounded as the observations will be
+        low, high = (tuple(ends.astype(np.float32).tolist()) for ends in (flat.low, flat.high))
     return Spec("vector", flat.shape, num_actions, low=low, high=high)
 
 
@@ -61,7 +62,8 @@ def encode(space: spaces.Space[Any], spec: Spec, observations: Sequence[Any] | A
 def picture(spec: Spec, obs: Array) -> Array:
     """Draws pixels as they are, classes as colours, and a vector as bars."""
     if spec.kind == "pixels":
-        return np.broadcast_to(obs[-1], (*obs.shape[1:3], 3))
+        shown = obs[-1, ..., : 3 if obs.shape[-1] >= 3 else 1]
+        return np.broadcast_to(shown, (*obs.shape[1:3], 3))
     if spec.kind == "vector":
         heights = np.linspace(1, -1, 65)[:, None]
         value = np.tanh(obs[:64])
@@ -109,12 +111,13 @@ def _as_frames(batch: Array) -> Array | None:
     """Rearranges images to [batch, frames, height, width, colours]; None if they are not images."""
     if batch.ndim == 3:
         batch = batch[:, None, :, :, None]
-    elif batch.ndim == 4 and batch.shape[3] in (1, 3):
+    elif batch.ndim == 4 and batch.shape[3] < MIN_IMAGE_SIDE:  # any number of channels, last
         batch = batch[:, None]
     elif batch.ndim == 4 and batch.shape[1] == 3:  # colours first
         batch = np.moveaxis(batch, 1, 3)[:, None]
-    elif batch.ndim == 4:  # a stack of grey frames, first or last
-        stack_last = batch.shape[3] < batch.shape[1]
-        batch = (np.moveaxis(batch, 3, 1) if stack_last else batch)[..., None]
-    is_image = batch.ndim == 5 and batch.shape[4] in (1, 3)
+    elif batch.ndim == 4:  # a stack of grey frames
+        batch = batch[..., None]
+    elif batch.ndim == 5 and batch.shape[2] in (1, 3):  # a stack, colours first
+        batch = np.moveaxis(batch, 2, 4)
+    is_image = batch.ndim == 5 and batch.shape[4] < MIN_IMAGE_SIDE
     return batch if is_image and min(batch.shape[2:4]) >= MIN_IMAGE_SIDE else None

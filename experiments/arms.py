@@ -1,13 +1,13 @@
 """Expands a sweep into arms: one for each combination of values, each with a name of its own."""
 
 import itertools
-import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UsageError
+from ..settings import yaml_text
 from .seed_lists import MAX_RUNS
 from .sweep_file import Choices, SweepFile
 
@@ -39,7 +39,7 @@ def expand(base: Choices, file: SweepFile, flags: Choices, seeds: int) -> list[A
 def spell(value: Any) -> str:
     """Returns a setting's value as a flag takes it."""
     if isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False)
+        return yaml_text.dump_line(value)
     return str(int(value) if isinstance(value, bool) else value)
 
 

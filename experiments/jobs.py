@@ -1,6 +1,5 @@
 """The runs of a sweep: checked before any starts, and each with the command that trains it."""
 
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Literal
 
 from ..config import Config
 from ..errors import UsageError
-from ..mp import memory, preflight, run
+from ..mp import memory, preflight
 from ..mp.launcher import Launcher
 from ..store.checkpoints import DamagedError
 from ..store.metric_rows import read_rows
@@ -58,11 +57,6 @@ class Job:
         return errors[-1] if errors else None
 
 
-def python_path() -> str:
-    """Returns the PYTHONPATH with which a run finds this package, installed or not."""
-    return os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
-
-
 def plan(arms: Sequence[Arm], seeds: Sequence[int], *, here: bool) -> list[Job]:
     """Checks every run, and writes nothing. With `here`, each must fit this machine's memory.
 
@@ -103,7 +97,7 @@ def _check(arm: Arm, seeds: Sequence[int], here: bool) -> list[Job]:
     jobs = [Job(arm, each, _state(each), needed) for each in configs]
     if preflight.needs_trial(config, None) and any(job.state == "new" for job in jobs):
         with Launcher(config.game) as launcher:
-            run._trial(launcher, config, resuming=False)
+            preflight.try_networks(launcher, config, resuming=False)
     return jobs
 
 

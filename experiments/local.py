@@ -15,8 +15,9 @@ import psutil
 from .. import runtime
 from ..mp import memory
 from ..mp.signals import StopSignals
+from ..runtime import python_path
 from .board import Board
-from .jobs import Job, python_path
+from .jobs import Job
 
 _TICK_SECONDS = 0.1
 

@@ -13,9 +13,10 @@ from typing import Any
 
 from ..errors import RunError, UsageError
 from ..mp.progress import say
+from ..runtime import python_path
 from ..store import atomic
 from .board import Board
-from .jobs import Job, python_path
+from .jobs import Job
 from .slurm_settings import SlurmSettings
 from .slurm_task import NOTICE, Task, contents
 

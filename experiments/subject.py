@@ -44,7 +44,7 @@ class Subject:
     def require_model(self, flag: str) -> None:
         if not self.config.imagines:
             raise UsageError(f"--{flag} needs a model, and this run's method, DQN, has none")
-        if not (self.config.learns_model or self.game.true_dynamics()):
+        if not self.game.has_dynamics:
             raise UsageError(f"--{flag} needs a model, and this run has none of {self.config.game}")
 
     def arguments(self, split: str) -> dict[str, Any]:

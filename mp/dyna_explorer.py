@@ -13,7 +13,7 @@ class DynaExplorer(explorer.Explorer):
         starts, steps, episodes = task.starts, 0, []
         if task.walk:  # --dyna_source env
             walked = self.collect(task.walk)
-            if not self.game.config.learn_dyna_model and not self.game.true_dynamics():
+            if not self.game.has_dynamics:
                 return walked  # Dyna* with only the environment itself to ask
             starts, steps, episodes = walked.rows.obs, walked.real_steps, walked.episodes
         assert starts is not None

@@ -49,7 +49,7 @@ class Explorer:
         chance = self._rng.random(len(obs))
         if (greedy := chance >= task.epsilon).any():
             actions[greedy] = self.policy.plan(obs[greedy], task.plan_budget, self._rng)
-        if task.curiosity:
+        if task.curiosity and self.game.has_dynamics:
             self._curiosity.remember(obs)
             if (curious := chance < task.epsilon * task.curiosity).any():
                 dynamics = self.policy.dynamics

@@ -26,6 +26,7 @@ from .. import envs, runtime  # noqa: F401  (our games are registered before the
 from ..errors import NonFiniteError, RunError, UsageError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+_SELF_REGISTERING = ("minigrid.", "ale_py.")
 _FORKS = sys.platform == "linux"  # elsewhere, forking after TensorFlow's import is not safe
 
 
@@ -70,7 +71,8 @@ class Launcher:
     def __init__(self, game: str) -> None:
         # Children do not rerun the caller's script, so a game registered there travels with them.
         spec = gym.registry.get(game)
-        self._registration = cloudpickle.dumps(spec) if spec else b""
+        travels = spec and not str(spec.entry_point).startswith(_SELF_REGISTERING)
+        self._registration = cloudpickle.dumps(spec) if travels else b""
         self._processes: dict[int, psutil.Process] = {}
         self._helpers: list[Any] = []
 
@@ -168,7 +170,7 @@ def _kill(processes: list[psutil.Process]) -> None:
 @contextmanager
 def _starting(*, block_signals: bool = True) -> Iterator[None]:
     """Sets up what a new process inherits, and puts it back afterwards."""
-    path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+    path = runtime.python_path()
     wanted = runtime.QUIET | runtime.ONE_THREAD | {"PYTHONPATH": path, "PYTHONSAFEPATH": "1"}
     before = {name: os.environ.get(name) for name in wanted}
     os.environ.update(wanted)

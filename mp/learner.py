@@ -40,7 +40,8 @@ class Learner:
         self._recorder = Recorder(game, trainer, self._crew, channels, shelf)
         self._published = trainer.weights()
         self._logs = Every(config.log_every_steps, self._counters.real_steps)
-        self._evaluations = Every(config.freq_eval or config.eval_every_steps, self._eval_clock)
+        period = config.freq_eval or config.eval_every_steps
+        self._evaluations = Every(period, self._counters.evaluated)
 
     def run(self) -> None:
         scores = None
@@ -57,6 +58,7 @@ class Learner:
         except _StopRequestedError:
             self._take_last_chunks()
             self._recorder.save()
+            self._recorder.save_milestone_if_due()
         self._recorder.share_counters()
         self._channels.reports.put(Ended(dataclasses.asdict(self._counters), scores))
 
@@ -91,10 +93,13 @@ class Learner:
             self._recorder.log()
         while job := self._crew.take("evaluator"):
             self._recorder.log_scores(job)
+        if not self._crew.jobs("evaluator"):
+            self._counters.evaluated = self._eval_clock
         self._recorder.save_milestone_if_due()
         self._pause()
 
     def _finish(self) -> Scores:
+        self._counters.evaluated = self._eval_clock  # a resume would come straight back here
         self._recorder.save()
         self._recorder.save_milestone_if_due()
         self._evaluate(final=True)

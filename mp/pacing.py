@@ -21,6 +21,7 @@ class Counters:
     epsilon: float = 1.0
     rewarded: bool = False  # whether any real step has had a reward
     learn_from: int = 0  # the real step after which updates are earned
+    evaluated: int = 0  # the step, or episode, up to which no evaluation is outstanding
     updates_owed: float = 0.0
     model_updates_owed: float = 0.0
     imagined_owed: float = 0.0

@@ -2,11 +2,12 @@
 
 from ..config import Config, experiment_changes
 from ..envs import Game, open_game
-from ..errors import UsageError
+from ..errors import RunError, UsageError
 from ..models import registry
 from ..store.checkpoints import Checkpoint
 from ..store.run_folder import RunFolder, open_checkpoint
 from . import memory
+from .launcher import Launcher
 
 
 def check_settings(config: Config) -> Game:
@@ -17,7 +18,7 @@ def check_settings(config: Config) -> Game:
     registry.check("type_extractor", config.type_extractor, game.spec)
     if config.learns_model:
         registry.check("world_model", config.world_model, game.spec)
-    elif config.imagines and not game.true_dynamics():
+    elif config.imagines and not game.has_dynamics:
         if config.dyna_source != "env":
             raise UsageError(
                 f"Dyna* (--learn_dyna_model 0) needs true dynamics, and {config.game} has none. "
@@ -81,7 +82,18 @@ def needs_trial(config: Config, checkpoint: Checkpoint | None) -> bool:
     return plugins or bool(config.init_from and not checkpoint)
 
 
-def trial(request: tuple[Config, bool]) -> None:
+def try_networks(launcher: Launcher, config: Config, *, resuming: bool) -> None:
+    child = launcher.start(
+        "trial", "mp.preflight:build_networks", (config, resuming), tensorflow=True
+    )
+    if not child.wait(max(config.stall_timeout, 60)):
+        raise RunError("building the networks stalled")
+    if words := child.last_words():
+        detail = "" if words.kind is UsageError else f"\n{words.traceback}"
+        raise UsageError(f"building the networks {words.summary}{detail}")
+
+
+def build_networks(request: tuple[Config, bool]) -> None:
     """Builds and runs the networks once, and loads `init_from`. Runs in a process of its own."""
     import numpy as np
 

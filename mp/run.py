@@ -10,7 +10,7 @@ from typing import Any
 
 from ..config import Config
 from ..envs import Game
-from ..errors import RunError, UsageError
+from ..errors import RunError
 from ..runtime import log, log_to_file
 from ..settings.files import as_yaml
 from ..store.checkpoints import Checkpoint
@@ -51,7 +51,8 @@ def train(config: Config) -> Result:
         checkpoint = preflight.find_resume(config, folder)
         if preflight.is_finished(config, folder, checkpoint):
             summary = folder.summary() or {}
-            say(f"{folder.path} is already finished. A larger --steps_stop would extend it.")
+            say(f"{folder.path} is already finished.")
+            say("Higher limits, such as --steps_stop, extend it. `evaluate` scores it anew.")
             say(results(summary, folder.path))
             return Result(folder.path, summary)
 
@@ -59,7 +60,7 @@ def train(config: Config) -> Result:
         signals = stack.enter_context(StopSignals(launcher.kill_all))
         stack.enter_context(launcher)
         if preflight.needs_trial(config, checkpoint):
-            _trial(launcher, config, resuming=checkpoint is not None)
+            preflight.try_networks(launcher, config, resuming=checkpoint is not None)
         metrics = stack.enter_context(closing(_open_folder(config, folder, checkpoint)))
         stack.enter_context(closing(handler := log_to_file(folder.log_file, "main")))
         stack.callback(log.removeHandler, handler)
@@ -71,15 +72,6 @@ def train(config: Config) -> Result:
     number = signal.Signals(signals.received or signal.SIGINT)
     say(f"Stopped by {number.name} at step {summary['real_steps']:,}. The same command resumes.")
     return Result(folder.path, summary, 128 + number)
-
-
-def _trial(launcher: Launcher, config: Config, *, resuming: bool) -> None:
-    child = launcher.start("trial", "mp.preflight:trial", (config, resuming), tensorflow=True)
-    if not child.wait(max(config.stall_timeout, 60)):
-        raise RunError("building the networks stalled")
-    if words := child.last_words():
-        detail = "" if words.kind is UsageError else f"\n{words.traceback}"
-        raise UsageError(f"building the networks {words.summary}{detail}")
 
 
 def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | None) -> Metrics:

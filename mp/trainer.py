@@ -11,6 +11,7 @@ from ..agents.dqn import DQN
 from ..agents.trust import Trust
 from ..agents.world import ModelTrainer
 from ..config import Config
+from ..errors import RunError
 from ..specs import Array, Batch, Outcome, Spec, Transitions, Weights
 from ..store.checkpoints import Checkpoint
 from .pacing import Counters, Pacing
@@ -45,6 +46,7 @@ class Trainer:
 
     def add_real(self, rows: Transitions) -> None:
         """Tests the model on fresh rows, and only then lets it train on them."""
+        self._check_bounds(rows.reward[rows.terminated])
         if self.model:
             with self.tally.timing("Time/learner_model"):
                 predicted, right = self.trust.measure(
@@ -56,6 +58,18 @@ class Trainer:
         self.real.add(rows)
         self.pacing.counters.rewarded |= bool(rows.reward.any())
         self.pacing.count_replayed(rows.size, self.trust.effort())
+
+    def _check_bounds(self, returns: Array) -> None:
+        """A last reward is a whole return. Clipping those away would be a silent failure."""
+        low, high = self._config.return_min, self._config.return_max
+        for value in returns.tolist():
+            if (low is not None and value < low - 1e-4) or (
+                high is not None and value > high + 1e-4
+            ):
+                raise RunError(
+                    f"an episode ended with a reward of {value:g}, outside return_min ({low}) to "
+                    f"return_max ({high}): widen them, or set them to none"
+                )
 
     def add_imagined(self, rows: Transitions, dropped: int) -> None:
         made = rows.size + dropped

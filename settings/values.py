@@ -140,7 +140,10 @@ def _mapping(raw: Any) -> dict[str, Any]:
         return {}
     if not isinstance(raw, Mapping):
         raise ValueError(f"must be a mapping such as '{{name: value}}', not {_shown(raw)}")
-    return {str(key): _plain(value) for key, value in raw.items()}
+    for key in raw:
+        if not isinstance(key, str):  # a checkpoint's JSON would silently turn it into text
+            raise ValueError(f"a mapping's keys must be text, not {_shown(key)}")
+    return {key: _plain(value) for key, value in raw.items()}
 
 
 def _plain(value: Any) -> Any:

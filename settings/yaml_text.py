@@ -44,6 +44,12 @@ def dump(value: Any) -> str:
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
+def dump_line(value: Any) -> str:
+    """The same, in the form of a flag's value."""
+    style: dict[str, Any] = {"default_flow_style": True, "width": 2**30, "sort_keys": False}
+    return str(yaml.dump(value, Dumper=_Dumper, allow_unicode=True, **style)).strip()
+
+
 def read(path: Path) -> yaml.Node | None:
     """Returns the checked node tree of a file, or None if the file says nothing."""
     try:

@@ -148,9 +148,10 @@ class Shelf:
         return None
 
     def rewind(self, resumed: Checkpoint) -> None:
-        """Sets aside the damaged checkpoints after `resumed`, and removes unfinished writes."""
+        """Sets aside the damaged checkpoints after `resumed`, and removes what else was lost."""
+        last = self.milestone(resumed.counters["real_steps"]).name
         for path in self.files():
-            if path.suffix == atomic.PARTIAL:
+            if path.suffix == atomic.PARTIAL or (path.name.startswith("mile") and path.name > last):
                 path.unlink()
         for path in self.recent():
             if path.name > resumed.path.name:

@@ -11,7 +11,7 @@ from dyna_dqn import api
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game, procgen, spaces
 from dyna_dqn.errors import UsageError
-from dyna_dqn.mp import preflight
+from dyna_dqn.mp import memory, preflight
 from tests.runs import train
 
 BRIEF = {
@@ -39,6 +39,8 @@ BRIEF = {
         (s.Box(0, 255, (32, 24, 3), np.uint8), "pixels", (1, 32, 24, 3)),
         (s.Box(0, 255, (3, 32, 24), np.uint8), "pixels", (1, 32, 24, 3)),
         (s.Box(0, 255, (4, 32, 24), np.uint8), "pixels", (4, 32, 24, 1)),
+        (s.Box(0, 255, (32, 24, 4), np.uint8), "pixels", (1, 32, 24, 4)),
+        (s.Box(0, 255, (2, 3, 32, 24), np.uint8), "pixels", (2, 32, 24, 3)),
     ],
 )
 def test_standard_spaces_are_stored_in_their_own_kind(space, kind, shape):
@@ -93,6 +95,7 @@ def check_brief_run(tmp_path, game, splits=("train",), **settings):
 )
 def test_each_family_trains(tmp_path, tensorflow, game):
     run = check_brief_run(tmp_path, game)
+    assert "WARN" not in run.output
     judged = game.startswith(("MiniGrid", "RandDistShift"))
     assert (run.summary["eval"]["train"]["success"] is not None) == judged
 
@@ -126,3 +129,55 @@ def test_a_game_with_no_limit_of_its_own_is_capped():
         env = open_game(Config(game="CliffWalking-v1", max_episode_steps=limit)).make()
         env.reset()
         assert [env.step(0)[3] for _ in range(expected)] == [False] * (expected - 1) + [True]
+
+
+def test_dyna_star_without_true_dynamics_takes_its_outcomes_from_the_game(tmp_path):
+    run = train(
+        tmp_path,
+        BRIEF,
+        size_chunk=32,
+        game="MiniGrid-Empty-5x5-v0",
+        learn_dyna_model=0,
+        dyna_source="env",
+    )
+    assert run.summary["real_steps"] == 384
+    assert run.summary["dyna_env_steps"] == run.summary["imagined_steps"] > 0
+
+
+def test_a_partial_view_is_never_taken_for_a_whole_grid():
+    game = open_game(Config(game="MiniGrid-LavaGapS7-v0"))
+    with pytest.raises(ValueError, match="FullyObsWrapper"):
+        game.encode([gym.make("MiniGrid-LavaGapS7-v0").reset(seed=0)[0]])
+
+
+def test_a_split_with_cells_that_training_lacks_is_refused():
+    with pytest.raises(UsageError, match="split k does not fit"):
+        preflight.check_settings(Config(game="RandDistShiftMove-v0", eval_splits="{k: {key: yes}}"))
+
+
+@pytest.mark.parametrize("change", [{"gamma": 0.999}, {"env_kwargs": "{sutton_barto_reward: yes}"}])
+def test_a_presets_bounds_go_when_they_may_not_hold(change):
+    assert Config(game="CartPole-v1").return_max == 100
+    config = Config(game="CartPole-v1", **change)
+    assert (config.return_min, config.return_max) == (None, None)
+
+
+def test_a_value_on_a_float64_bound_is_valid():
+    space = s.Box(0, 0.1, (1,), np.float64)
+    spec = spaces.describe(space, 2)
+    assert spec.valid(spaces.encode(space, spec, [[0.1]])).all()
+
+
+@pytest.mark.parametrize("encoder", ["set", "egocentric"])
+def test_an_encoder_too_large_for_memory_is_refused(monkeypatch, encoder):
+    monkeypatch.setattr(memory, "limit", lambda: 8e9)
+    with pytest.raises(UsageError, match="change type_extractor"):
+        preflight.check_settings(Config(size_world=64, type_extractor=encoder))
+
+
+def test_a_users_folder_hidden_by_ours_is_named(tmp_path, monkeypatch):
+    (tmp_path / "envs").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with pytest.raises(UsageError, match="add an empty"):
+        Config(game="envs.mine:Mine-v0")

@@ -1,5 +1,7 @@
 """Rollouts, planning and trust, with the true dynamics or a faulty copy in place of a model."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -148,3 +150,26 @@ def test_curiosity_reaches_far_more_goals_than_chance():
         return rows.reward.sum()
 
     assert goals(curious) > 3 * goals(lambda obs: rng.integers(3, size=len(obs)))
+
+
+def test_planes_that_are_no_stack_of_frames_are_not_trusted():
+    """The model shifts them along, and gets only the last one right."""
+    spec, rng = Spec("pixels", (4, 16, 16, 1), 2), np.random.default_rng(0)
+    rows, zeros = Transitions.empty(spec, 8), np.zeros(8)
+    rows.obs[:] = rng.integers(200, size=rows.obs.shape)
+    rows.next_obs[:] = rows.obs + 10
+    shifted = np.concatenate([rows.obs[:, 1:], rows.next_obs[:, -1:]], axis=1)
+    model = SimpleNamespace(step=lambda *_: Outcome(shifted, zeros, zeros > 0, zeros))
+    trust = Trust()
+    trust.measure(spec, model, rows, rng)
+    assert trust.reliance(GAME.config) == 0
+
+
+def test_an_ending_may_lie_outside_a_vectors_bounds():
+    spec, starts = Spec("vector", (1,), 3, low=(0,), high=(1,)), np.zeros((2, 1), np.float32)
+    outcome = Outcome(starts + 5, np.zeros(2), np.array([True, False]), np.zeros(2))
+    model, rng = SimpleNamespace(step=lambda *_: outcome), np.random.default_rng(0)
+    rows, dropped = imagine(
+        spec, model, ignorant, starts, horizon=1, epsilon=0, doubt_limit=1, rng=rng
+    )
+    assert (rows.terminated.tolist(), dropped) == ([True], 1)

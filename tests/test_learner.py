@@ -8,6 +8,7 @@ import pytest
 
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.errors import RunError
 from dyna_dqn.mp import trainer as trainer_module
 from dyna_dqn.mp.channels import Channels
 from dyna_dqn.mp.context import workers
@@ -265,3 +266,27 @@ def test_only_real_rewards_are_favoured(tmp_path):
     rewarded = np.concatenate([batch.reward for batch in batches]) > 0
     assert rewarded[~imagined].mean() == pytest.approx(0.55, abs=0.05)
     assert rewarded[imagined].mean() == pytest.approx(0.1, abs=0.05)
+
+
+def test_an_evaluation_cut_off_by_a_stop_is_made_after_the_resume(tmp_path):
+    def stop_while_scoring(order, reply):
+        if isinstance(order.task, Score):
+            first.channels.stop.value = 1
+            return []
+        return [reply]
+
+    first = Rig(tmp_path, stop_while_scoring)
+    first.run()
+    orders = Rig(tmp_path, resume=True).run().orders
+    scored = [order.task.step for order in orders if isinstance(order.task, Score)]
+    assert scored == [first.counters.real_steps + 50, 800, 1000]
+
+
+def test_a_reward_that_the_bounds_would_erase_stops_the_run(tmp_path):
+    def ending(order, reply):
+        if isinstance(order.task, Collect):
+            reply.result.rows.terminated[-1] = True
+        return [reply]
+
+    with pytest.raises(RunError, match="reward of 1, outside return_min"):
+        Rig(tmp_path, ending, return_max=0.5).run()

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dyna_dqn.config import FIELDS, Config
+from dyna_dqn.config import FIELDS, Config, parse_setting
 from dyna_dqn.errors import UsageError
+from dyna_dqn.experiments.arms import spell
 from dyna_dqn.main import main
 from dyna_dqn.mp import memory
 from dyna_dqn.settings.files import as_yaml, read_settings
@@ -178,3 +179,10 @@ def test_a_containers_memory_limit_counts(tmp_path, member, file):
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / file).write_text("123456\n")
     assert memory.limit(tmp_path, tmp_path / "member") == 123456
+
+
+def test_an_environments_arguments_are_never_silently_altered():
+    arguments = {"limit": float("inf"), "rate": 1e-5, "name": "1e5", "more": {"on": [True, None]}}
+    assert parse_setting("env_kwargs", spell(arguments))[1] == arguments
+    with pytest.raises(UsageError, match="keys must be text, not 0"):
+        parse_setting("env_kwargs", "{rewards: {0: 1.0}}")
