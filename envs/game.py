@@ -32,6 +32,8 @@ class Game:
     """Whether `layouts` can draw levels ahead, for `reset(options={"layout": ...})`."""
     limits_itself: ClassVar[bool] = False
     """Whether the environment truncates episodes with no `TimeLimit` wrapper."""
+    library_bytes: ClassVar[float] = 0
+    """The memory that the game's library takes in each process, where that is large."""
 
     def __init__(self, config: "Config") -> None:
         self.config = config

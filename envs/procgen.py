@@ -58,6 +58,7 @@ class ProcgenGame(Game):
     """Trains on `num_levels` levels. The `test` split draws from the levels after them."""
 
     limits_itself = True
+    library_bytes = 400e6
 
     def build(self, arguments: Arguments) -> Env:
         config = self.config

@@ -92,7 +92,7 @@ def _check(arm: Arm, seeds: Sequence[int], here: bool) -> list[Job]:
     # A cluster's login node need not have room for the buffers.
     small = {} if here else {"size_buffer": config.size_batch, "size_buffer_imagined": 1}
     game = preflight.check_settings(Config(**config.as_dict() | small))
-    needed = sum(memory.estimate(config, game.spec).values())
+    needed = sum(memory.estimate(config, game).values())
     configs = [Config(**config.as_dict() | {"seed": seed}) for seed in seeds]
     jobs = [Job(arm, each, _state(each), needed) for each in configs]
     if preflight.needs_trial(config, None) and any(job.state == "new" for job in jobs):

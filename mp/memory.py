@@ -6,17 +6,18 @@ from pathlib import Path
 import psutil
 
 from ..config import Config
+from ..envs import Game
 from ..errors import UsageError
 from ..specs import Spec
 
 _BASE_BYTES = 700e6  # the main process, the manager, and the shared import of TensorFlow
 _BYTES_PER_PROCESS = 150e6
-_BYTES_PER_PIXEL_PROCESS = 550e6  # with an emulator's assets
 _BYTES_PER_ROW = 64  # the small columns and the priority trees
 
 
-def estimate(config: Config, spec: Spec) -> dict[str, float]:
+def estimate(config: Config, game: Game) -> dict[str, float]:
     """Returns the bytes needed, by the setting that governs each part."""
+    spec = game.spec
     obs = math.prod(spec.shape) * spec.dtype.itemsize
     if spec.kind == "pixels":
         frames = spec.shape[0]
@@ -28,7 +29,7 @@ def estimate(config: Config, spec: Spec) -> dict[str, float]:
     in_flight = config.size_chunk * config.real_explorers
     in_flight += config.rollouts_per_order * config.horizon * config.dyna_explorers
     activations = 64 * (math.prod(spec.shape) + config.size_hidden)
-    per_process = _BYTES_PER_PIXEL_PROCESS if spec.kind == "pixels" else _BYTES_PER_PROCESS
+    per_process = _BYTES_PER_PROCESS + game.library_bytes
     copies = 8 + 2 * explorers  # of a weight: three networks, Adam, messages and workers
     return {
         "num_explorers": _BASE_BYTES + per_process * (explorers + 2),
@@ -81,8 +82,8 @@ def limit(cgroups: Path = Path("/sys/fs/cgroup"), member: Path = Path("/proc/sel
     return min(limits)
 
 
-def check(config: Config, spec: Spec) -> None:
-    parts, available = estimate(config, spec), limit()
+def check(config: Config, game: Game) -> None:
+    parts, available = estimate(config, game), limit()
     if (needed := sum(parts.values())) > available:
         largest = max(parts, key=parts.__getitem__)
         raise UsageError(

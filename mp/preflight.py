@@ -29,7 +29,7 @@ def check_settings(config: Config) -> Game:
             raise UsageError(f"plan_budget: {config.game} has no true dynamics to search")
     if config.imagines and config.curiosity and not game.spec.classes:
         raise UsageError(f"curiosity compares categories, and {config.game} has none: set it to 0")
-    memory.check(config, game.spec)
+    memory.check(config, game)
     if config.listen:
         from . import remote
 
