@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -75,8 +76,8 @@ def show(shown: Iterable[Frame], title: str) -> None:
             window = window or pygame.display.set_mode(image.size)
             window.blit(pygame.image.frombytes(image.tobytes(), image.size, "RGB"), (0, 0))
             pygame.display.flip()
-            until = pygame.time.get_ticks() + milliseconds
-            while (left := until - pygame.time.get_ticks()) > 0:
+            until = time.monotonic() + milliseconds / 1000  # pygame's own clock is not started
+            while (left := int(1000 * (until - time.monotonic()))) > 0:
                 event = pygame.event.wait(left)
                 escape = event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
                 if escape or event.type == pygame.QUIT:

@@ -21,6 +21,7 @@ from .worker import serve
 
 _MODEL_TEST_EPSILON = 0.3  # enough to try bad actions, and few enough to reach rewards
 _MODEL_TEST_STEPS = 10  # for each of final_episodes
+_MODEL_TEST_LEAST = 500  # or it would see only how episodes begin
 
 
 class Evaluator:
@@ -71,7 +72,7 @@ class Evaluator:
         levels = itertools.cycle(self._held_out(split, count))
         envs = min(count, self._config.envs_per_explorer)
         actor = Actor(self._game, envs, levels.__next__, self._arguments[split])
-        steps = _MODEL_TEST_STEPS * count
+        steps = max(_MODEL_TEST_STEPS * count, _MODEL_TEST_LEAST)
         rows, _ = actor.collect(act, steps, steps)
         return appraise(spec, self._policy.dynamics, rows, rng)
 

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -12,6 +15,7 @@ from dyna_dqn.envs import open_game
 from dyna_dqn.experiments.episodes import Stage
 from dyna_dqn.main import main
 from dyna_dqn.specs import Outcome
+from tests.runs import ROOT
 from tests.test_evaluate import write_run
 
 
@@ -118,3 +122,15 @@ def test_bad_flags(tmp_path, monkeypatch, capsys, words, cause):
     assert main(["play", str(run), *words]) == 2
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.glob("a.*"))
+
+
+def test_a_window_moves_on_by_itself_in_a_fresh_process():
+    code = (
+        "from dyna_dqn.experiments.screen import Frame, Image, show;"
+        "show((print(i) or Frame(Image.new('RGB', (8, 8)), 20) for i in range(3)), 'title')"
+    )
+    environment = os.environ | {"SDL_VIDEODRIVER": "dummy"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=ROOT, env=environment, capture_output=True, timeout=60
+    )
+    assert done.stdout.split() == [b"0", b"1", b"2"]
