@@ -59,7 +59,7 @@ class Progress:
             self._history.clear()  # still starting
         self._history.append((now, steps, done))
         then, steps_then, done_then = self._history[0]
-        if now == then and done < 1 and self._bar is None:
+        if now - then < 1 and done < 1 and self._bar is None:  # too soon to know the speed
             return
         left = "evaluating" if done == 1 else "starting" if now == then else "waiting"
         if done_then < done < 1:

@@ -10,7 +10,12 @@ from dyna_dqn.store.run_folder import open_checkpoint
 from tests.chaos import play_round
 from tests.runs import CORRIDOR, Run, assert_steps_only_rise, train
 
-ENDLESS = CORRIDOR | {"steps_stop": 10**6, "checkpoint_seconds": 0.5, "method": "DQN"}
+ENDLESS = CORRIDOR | {
+    "steps_stop": 10**6,
+    "checkpoint_seconds": 0.5,
+    "method": "DQN",
+    "num_explorers": 1,
+}
 
 
 def test_workers_that_die_or_stall_are_named_and_restarted(tmp_path):

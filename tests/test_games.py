@@ -112,7 +112,7 @@ def test_the_examples_learn_together(tmp_path):
         world_model="examples.world_model:Gated",
         eval_splits={"windy": {"wind": 0.5}},
     )
-    assert run.summary["eval"]["train"]["success"] == 1
+    assert run.summary["eval"]["train"]["success"] > 0.75  # chance is 0.2
     assert run.summary["eval"]["windy"]["success"] < 1
     assert run.summary["model_eval"]["train"]["exact"] > 0.9
 

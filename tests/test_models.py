@@ -219,6 +219,7 @@ def test_a_vector_model_learns_changes_on_any_scale_and_their_noise():
 
 def test_even_an_untrained_model_keeps_exactly_one_agent():
     dynamics = ModelTrainer(GRID, config(world_model="grid")).dynamics
+    dynamics.model.codec.unchanged = 0.0  # or it would only copy
     obs = np.repeat(two_observations(GRID), 200, axis=0)
     outcome = dynamics.step(obs, np.zeros(400, np.int32), np.random.default_rng(0))
     assert GRID.valid(outcome.next_obs).all()

@@ -66,15 +66,14 @@ def test_overwrite_starts_again_and_spares_other_files(tmp_path):
 
 
 def test_every_stop_signal_saves_and_the_same_command_goes_on(tmp_path):
-    ledger, reached = tmp_path / "ledger", 0
-    settings = {"env_kwargs": {"seconds": 0.005, "ledger": str(ledger)}, "steps_stop": 3000}
+    reached = 0
     for send, number in (
         (os.killpg, signal.SIGINT),
         (os.kill, signal.SIGTERM),
         (os.killpg, signal.SIGUSR1),
         (os.kill, signal.SIGUSR2),
     ):
-        with Run(tmp_path / "runs", **settings) as run:
+        with Run(tmp_path, steps_stop=10**6) as run:
             run.until_step(reached + 100)
             send(run.process.pid, number)
             run.finish(128 + number)
@@ -82,9 +81,9 @@ def test_every_stop_signal_saves_and_the_same_command_goes_on(tmp_path):
         assert run.summary["status"] == "interrupted"
         reached = run.summary["real_steps"]
         assert open_checkpoint(run.folder).counters["real_steps"] == reached
-    run = train(run.logdir, **settings)
+    run = train(tmp_path, steps_stop=reached + 1000)
     assert f"from step {reached:,}" in run.output
-    assert run.summary["real_steps"] == 3000
+    assert run.summary["real_steps"] == reached + 1000
     assert run.summary["eval"]["train"]["success"] == 1
     assert_steps_only_rise(run)
 
