@@ -1,13 +1,11 @@
 """What a person sees of a sweep: overall progress, and how each run ended."""
 
-import sys
 import time
 from collections.abc import Iterable
-from typing import Any
 
 from tqdm import tqdm
 
-from ..mp.progress import say
+from ..mp.progress import new_bar, say, tell
 from .jobs import Job
 
 _BAR_SECONDS = 2.0
@@ -21,20 +19,17 @@ class Board:
         self._runs = runs
         self._shown_at = time.monotonic()
         self._origin: tuple[float, float] | None = None
-        self._bar: tqdm[Any] | None = None
-        if sys.stdout.isatty():
-            layout = "{percentage:3.0f}%|{bar}| {desc}"
-            self._bar = tqdm(total=1.0, bar_format=layout, file=sys.stdout, dynamic_ncols=True)
+        self._bar = new_bar()
 
     def finish(self, job: Job) -> None:
         self.finished += 1
         score = (job.folder.summary() or {}).get("eval", {}).get("train", {})
         metric = "return" if score.get("success") is None else "success"
-        self._tell(f"finished: {job}" + (f", train {metric} {score[metric]:.3f}" if score else ""))
+        tell(f"finished: {job}" + (f", train {metric} {score[metric]:.3f}" if score else ""))
 
     def fail(self, job: Job, cause: str) -> None:
         self.failures.append((job, cause))
-        self._tell(f"failed: {job}: {cause}")
+        tell(f"failed: {job}: {cause}")
 
     def show(self, active: Iterable[Job]) -> None:
         """Shows progress, if it is time to."""
@@ -64,7 +59,3 @@ class Board:
 
     def _counts(self) -> str:
         return f"{self.finished} of {self._runs} finished, {len(self.failures)} failed"
-
-    def _tell(self, text: str) -> None:
-        with tqdm.external_write_mode(sys.stdout):
-            say(text)

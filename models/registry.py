@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from .. import plugins
+from ..config import Config
 from ..errors import UsageError, suggestion
 from ..specs import Kind, Spec
 
@@ -33,6 +34,13 @@ REGISTRY = {
         "pixels": Entry("world_models:PixelModel", ("pixels",)),
     },
 }
+
+
+def check_networks(config: Config, spec: Spec) -> None:
+    """Checks the encoder, and the world model if the run learns one."""
+    check("type_extractor", config.type_extractor, spec)
+    if config.learns_model:
+        check("world_model", config.world_model, spec)
 
 
 def check(setting: str, name: str, spec: Spec) -> None:

@@ -7,6 +7,7 @@ from ..models import registry
 from ..store.checkpoints import Checkpoint
 from ..store.run_folder import RunFolder, open_checkpoint
 from . import memory
+from .heartbeat import PATIENCE_SECONDS
 from .launcher import Launcher
 
 
@@ -15,10 +16,8 @@ def check_settings(config: Config) -> Game:
     game = open_game(config)
     for name, arguments in game.splits.items():
         game.check_split(name, arguments)
-    registry.check("type_extractor", config.type_extractor, game.spec)
-    if config.learns_model:
-        registry.check("world_model", config.world_model, game.spec)
-    elif config.imagines and not game.has_dynamics:
+    registry.check_networks(config, game.spec)
+    if config.imagines and not game.has_dynamics:
         if config.dyna_source != "env":
             raise UsageError(
                 f"Dyna* (--learn_dyna_model 0) needs true dynamics, and {config.game} has none. "
@@ -86,7 +85,7 @@ def try_networks(launcher: Launcher, config: Config, *, resuming: bool) -> None:
     child = launcher.start(
         "trial", "mp.preflight:build_networks", (config, resuming), tensorflow=True
     )
-    if not child.wait(max(config.stall_timeout, 60)):
+    if not child.wait(max(config.stall_timeout, PATIENCE_SECONDS)):
         raise RunError("building the networks stalled")
     if words := child.last_words():
         detail = "" if words.kind is UsageError else f"\n{words.traceback}"

@@ -34,13 +34,24 @@ def say(text: str) -> None:
         print(text, flush=True)
 
 
+def tell(text: str) -> None:
+    """Prints above the progress bar."""
+    with tqdm.external_write_mode(sys.stdout):
+        say(text)
+
+
+def new_bar() -> "tqdm[Any] | None":
+    """Returns a bar that runs from 0 to 1, if the output is a terminal."""
+    if not sys.stdout.isatty():
+        return None
+    layout = "{percentage:3.0f}%|{bar}| {desc}"
+    return tqdm(total=1.0, bar_format=layout, file=sys.stdout, dynamic_ncols=True)
+
+
 class Progress:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._bar: tqdm[Any] | None = None
-        if sys.stdout.isatty():
-            layout = "{percentage:3.0f}%|{bar}| {desc}"
-            self._bar = tqdm(total=1.0, bar_format=layout, file=sys.stdout, dynamic_ncols=True)
+        self._bar = new_bar()
         self._history: deque[tuple[float, int, float]] = deque(maxlen=_RATE_TICKS)
         self._score = "success -"
         self._printed_at = -_LINE_SECONDS
@@ -74,10 +85,6 @@ class Progress:
             self._bar.set_description_str(text)
         elif now - self._printed_at >= _LINE_SECONDS:
             self._printed_at = now
-            say(text)
-
-    def tell(self, text: str) -> None:
-        with tqdm.external_write_mode(sys.stdout):
             say(text)
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ from ..runtime import log
 from ..store.metrics import Metrics
 from ..store.run_folder import RunFolder
 from . import env_generator
-from .channels import GATEWAY, WAIT_SECONDS, Channels, Queue, new_counter
+from .channels import GATEWAY, WAIT_SECONDS, Channels, Queue
 from .context import ENV_GENERATOR, LEARNER, Context, workers
+from .heartbeat import Heartbeat
 from .launcher import Child, LastWords, Launcher
 from .messages import Ended, Notice, Picture, RunOver, Scalars
-from .progress import Progress
+from .progress import Progress, tell
 from .signals import StopSignals
 
 _TARGETS = {
@@ -32,9 +33,6 @@ _TARGETS = {
 _TICK_SECONDS = 0.2
 # The manager may still be waiting on a dead worker's queue, and would swallow one message.
 _RESTART_SECONDS = 2.5 * WAIT_SECONDS
-_PATIENCE_SECONDS = (
-    60.0  # at least this long for starting up, and for the learner to compile or save
-)
 _LAST_SAVE_SECONDS = 8.0  # for the learner to save after another process has failed
 _FAREWELL_SECONDS = 5.0  # for the gateway to dismiss remote explorers
 _MEMORY_SECONDS = 5.0
@@ -47,10 +45,8 @@ class _Post:
     name: str
     role: str
     child: Child | None = None
-    heartbeat: Any = None
+    heartbeat: Heartbeat = field(default_factory=Heartbeat)  # new at each start, and each death
     epoch: int = 0
-    last_beat: int = 0
-    silence: float = 0.0  # seconds since its last beat, or since it was found dead
 
 
 class Supervisor:
@@ -98,7 +94,6 @@ class Supervisor:
         return {name: value.value for name, value in self._counters.items()}
 
     def _watch(self, signals: StopSignals) -> Ended:
-        then = time.monotonic()
         while True:
             if signals.received and not self._channels.stop.value:
                 log.warning("stopping after a checkpoint; Ctrl-C again stops at once")
@@ -108,22 +103,19 @@ class Supervisor:
                 if self.ended.scores:
                     self._dismiss_remote_explorers()
                 return self.ended
-            # A job that was suspended and continued has not stalled.
-            now = time.monotonic()
-            elapsed, then = min(now - then, 1.0), now
             self._check_manager()
             for post in self._posts:
-                self._check(post, elapsed)
+                self._check(post)
             self._progress.show(self.counters(), self._measure_memory())
 
     def _start(self, post: _Post) -> None:
-        post.heartbeat, post.last_beat, post.silence = new_counter(), 0, 0.0
+        post.heartbeat = Heartbeat()
         context = Context(
             post.name,
             post.epoch,
             self._config,
             self._channels,
-            post.heartbeat,
+            post.heartbeat.counter,
             self._folder.path,
             self._resume_from,
             self._first_step,
@@ -137,30 +129,27 @@ class Supervisor:
         )
         log.info("started %s as process %d", post.name, post.child.pid)
 
-    def _check(self, post: _Post, elapsed: float) -> None:
-        beat = post.heartbeat.value
-        post.silence = post.silence + elapsed if beat == post.last_beat else 0.0
-        post.last_beat = beat
-        limit = self._config.stall_timeout
-        if not beat or post.role == LEARNER:
-            limit = max(limit, _PATIENCE_SECONDS)
+    def _check(self, post: _Post) -> None:
+        post.heartbeat.listen()
+        silence = post.heartbeat.silence
+        limit = post.heartbeat.limit(self._config.stall_timeout, patient=post.role == LEARNER)
         if post.child is None:
-            if post.silence >= _RESTART_SECONDS and not self._channels.stop.value:
+            if silence >= _RESTART_SECONDS and not self._channels.stop.value:
                 self._start(post)
         elif post.child.ended:
             words = post.child.last_words()
             if words or post.role != LEARNER:
                 self._lose(post, words or LastWords("exited unasked"))
-            elif post.silence > limit:  # it has ended well, but its last message is stuck
+            elif silence > limit:  # it has ended well, but its last message is stuck
                 raise RunError(f"manager stalled: no message for {limit:g} s")
-        elif post.silence > limit:
+        elif silence > limit:
             self._lose(post, LastWords(f"stalled: no progress for {limit:g} s (--stall_timeout)"))
 
     def _lose(self, post: _Post, words: LastWords) -> None:
         """Restarts a worker, if that may help and is allowed, or else fails the run."""
         assert post.child
         self._launcher.kill(post.child)
-        post.child, post.silence = None, 0.0
+        post.child, post.heartbeat = None, Heartbeat()
         self._check_manager(wait=WAIT_SECONDS)  # its death makes the others fail
         message, most = f"{post.name} {words.summary}", self._config.max_restarts
         curable = post.name in self._workers and words.kind not in (NonFiniteError, UsageError)
@@ -212,7 +201,7 @@ class Supervisor:
                     self._metrics.picture(*report)
                 elif isinstance(report, Notice):
                     log.info("%s", report.text)
-                    self._progress.tell(report.text)
+                    tell(report.text)
                 else:
                     self.ended = report
 

@@ -11,7 +11,7 @@ from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.errors import RunError, UsageError
 from dyna_dqn.main import main
-from dyna_dqn.mp import remote
+from dyna_dqn.mp import heartbeat, remote
 from dyna_dqn.mp.launcher import LastWords
 from dyna_dqn.mp.remote import consent, keys, options, team
 from dyna_dqn.mp.remote.address import Address
@@ -144,7 +144,7 @@ class FakeLauncher:
 
 def test_a_team_restarts_explorers_with_new_seeds_until_none_is_left(monkeypatch):
     clock = iter(range(1000))
-    monkeypatch.setattr(team, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(heartbeat, "time", SimpleNamespace(monotonic=lambda: next(clock)))
     launcher, sent = FakeLauncher(), []
     asked = options.read(["1", "--num_explorers=2", "--num_dyna_explorers=1"])
     crew = team.Team(launcher, asked, b"key", welcome(), CONFIG, sent.append)

@@ -39,9 +39,7 @@ def accept(welcome: Welcome, modules: Collection[str], *, any_env_kwargs: bool) 
             f"{config.game} differs between the machines. "
             f"Here it is {spec!r:.300}, and in the run {welcome.spec:.300}"
         )
-    registry.check("type_extractor", config.type_extractor, spec)
-    if config.learns_model:
-        registry.check("world_model", config.world_model, spec)
+    registry.check_networks(config, spec)
     return config
 
 

@@ -1,7 +1,6 @@
 """The explorer processes of one `join`, for one launch of the run."""
 
 import ctypes
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,14 +8,12 @@ from ... import seeds
 from ...config import Config
 from ...errors import RunError, UsageError
 from ...runtime import log
-from ..channels import new_counter
+from ..heartbeat import Heartbeat
 from ..launcher import Child, LastWords, Launcher
 from ..messages import Hello
 from .address import Address
 from .options import Options
 from .protocol import Leave, Welcome
-
-_START_SECONDS = 60.0  # at least this long for an explorer to build its networks
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,7 @@ class Posting:
 class _Seat:
     posting: Posting
     child: Child
-    last_beat: int = 0
-    silence: float = 0.0
+    heartbeat: Heartbeat
 
 
 class Team:
@@ -60,21 +56,17 @@ class Team:
         self._launcher, self._options, self._key, self._send = launcher, options, key, send
         self.welcome, self._config = welcome, config
         self._seats = {index: self._start(index, 0) for index in range(len(options.roles))}
-        self._checked_at = time.monotonic()
 
     def check(self) -> None:
         """Raises `RunError` once no explorer is left."""
-        now = time.monotonic()  # a job that was suspended and continued has not stalled
-        elapsed, self._checked_at = min(now - self._checked_at, 1.0), now
         for index, seat in list(self._seats.items()):
-            beat, limit = seat.posting.heartbeat.value, self._config.stall_timeout
-            seat.silence = seat.silence + elapsed if beat == seat.last_beat else 0.0
-            seat.last_beat = beat
+            seat.heartbeat.listen()
+            silence = seat.heartbeat.silence
             if seat.child.ended:
                 if words := seat.child.last_words():  # or else it was dismissed
                     self._lose(index, words)
-            elif seat.silence > (limit if beat else max(limit, _START_SECONDS)):
-                self._lose(index, LastWords(f"stalled: no progress for {seat.silence:.0f} s"))
+            elif silence > seat.heartbeat.limit(self._config.stall_timeout):
+                self._lose(index, LastWords(f"stalled: no progress for {silence:.0f} s"))
 
     def stop(self) -> None:
         for index in list(self._seats):
@@ -82,7 +74,7 @@ class Team:
 
     def _start(self, index: int, epoch: int) -> _Seat:
         options, welcome, role = self._options, self.welcome, self._options.roles[index]
-        name = f"{role}-{index}"
+        name, heartbeat = f"{role}-{index}", Heartbeat()
         hello = Hello(f"{welcome.team}.{name}", role, epoch)
         posting = Posting(
             hello=hello,
@@ -93,10 +85,10 @@ class Team:
             launch=welcome.launch,
             core=options.cores[index % len(options.cores)] if options.cores else None,
             gpu=options.settings.gpu_explorer,
-            heartbeat=new_counter(),
+            heartbeat=heartbeat.counter,
         )
         child = self._launcher.start(name, "mp.remote.explorer:run", posting, tensorflow=True)
-        return _Seat(posting, child)
+        return _Seat(posting, child, heartbeat)
 
     def _remove(self, index: int) -> _Seat:
         seat = self._seats.pop(index)
