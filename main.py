@@ -11,10 +11,10 @@ from dyna_dqn.settings.flags import Parser
 
 # Each command is a module with `main(arguments) -> exit status`, imported only when used.
 COMMANDS = {
-    "evaluate": ("experiments.evaluate", "RUN      score a checkpoint"),
-    "play": ("experiments.play", "RUN      watch a policy, or save a GIF"),
-    "sweep": ("experiments.sweep", "         train many seeds and settings"),
-    "report": ("experiments.report", "DIR      draw curves and tables from runs"),
+    "evaluate": ("experiments.evaluate.command", "RUN      score a checkpoint"),
+    "play": ("experiments.play.command", "RUN      watch a policy, or save a GIF"),
+    "sweep": ("experiments.sweep.command", "         train many seeds and settings"),
+    "report": ("experiments.report.command", "DIR      draw curves and tables from runs"),
     "join": ("mp.remote.join", "ADDRESS  add this machine's explorers to a run"),
 }
 

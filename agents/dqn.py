@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from ..config import Config
 from ..errors import require_finite
+from ..models.compiled import compile_graph
 from ..models.q_network import QNetwork
 from ..specs import Array, Batch, Spec
-from .compiled import compile_graph
 from .losses import action_gap, double_q_target, pick
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..envs.collection import epsilon_greedy
 from ..specs import Array, Dynamics, Spec, Transitions
-from .acting import epsilon_greedy
 
 
 class Rollouts(NamedTuple):
@@ -22,7 +22,7 @@ def imagine(
     *,
     horizon: int,
     epsilon: float,
-    doubt_limit: float,
+    uncertainty_limit: float,
     rng: np.random.Generator,
 ) -> Rollouts:
     """Rolls every start forward until it terminates, goes wrong or reaches the horizon."""
@@ -35,7 +35,7 @@ def imagine(
         valid = spec.valid(next_obs)
         if spec.kind == "vector":  # a game may end by leaving its bounds
             valid |= terminated & np.isfinite(next_obs).all(axis=1)
-        sound = valid & np.isfinite(reward) & (doubt <= doubt_limit)
+        sound = valid & np.isfinite(reward) & (doubt <= uncertainty_limit)
         dropped += int((~sound).sum())
         truncated = ~terminated & (depth == horizon - 1)
         successor = np.zeros(len(obs), np.int32)

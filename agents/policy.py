@@ -8,9 +8,9 @@ import numpy as np
 
 from ..envs.game import Game
 from ..errors import UsageError
+from ..models.compiled import Batched, unflatten
 from ..models.q_network import QNetwork
 from ..specs import Array, Dynamics, Weights
-from .compiled import Batched, unflatten
 from .planning import plan
 from .world import LearnedDynamics
 

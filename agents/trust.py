@@ -52,7 +52,7 @@ class Trust:
     def note_training(self, reward_loss: float) -> None:
         self.reward_loss += 0.1 * (reward_loss - self.reward_loss)
 
-    def doubt_limit(self) -> float:
+    def uncertainty_limit(self) -> float:
         """Returns the doubt above which the model is taken to be away from its data."""
         return max(2 * self.usual_doubt, _MIN_DOUBT_LIMIT)
 

@@ -9,9 +9,9 @@ import tensorflow as tf
 from ..config import Config
 from ..errors import require_finite
 from ..models import registry
+from ..models.compiled import Batched, compile_graph
 from ..models.world_models import WorldModel
 from ..specs import Array, Outcome, Spec, Transitions
-from .compiled import Batched, compile_graph
 
 
 class LearnedDynamics:

@@ -29,12 +29,12 @@ def calls_a_second(call: Callable[[], object], seconds: float = 5.0) -> float:
 def alone(config: Config) -> tuple[float, float]:
     """Returns Q updates and model updates a second, each on one batch that is ready."""
     runtime.set_up_tensorflow(0, threads=config.learner_threads, gpu=True, deterministic=False)
-    from dyna_dqn.agents.acting import Actor
+    from dyna_dqn.envs.collection import Collector
     from dyna_dqn.mp.trainer import Trainer
     from dyna_dqn.specs import Batch
 
     game, rng, calls = open_game(config), np.random.default_rng(0), config.updates_per_call
-    trainer, actor = Trainer(game.spec, config, 0), Actor(game, 16, dict)
+    trainer, actor = Trainer(game.spec, config, 0), Collector(game, 16, dict)
     rows, _ = actor.collect(lambda obs: rng.integers(3, size=len(obs)), 2000, 2000)
     trainer.real.add(rows)
     batch, _ = trainer.real.sample(calls * config.size_batch, 1, config.gamma, config.n_step)

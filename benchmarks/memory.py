@@ -6,10 +6,10 @@ python -m benchmarks.memory
 import numpy as np
 import psutil
 
-from dyna_dqn.agents.acting import Actor
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
-from dyna_dqn.mp.replay import Replay
+from dyna_dqn.envs.collection import Collector
+from dyna_dqn.replay.buffer import Replay
 
 from .harness import train
 
@@ -28,7 +28,7 @@ def long_run() -> None:
 def pixel_replay(name: str) -> Replay:
     game, rng = open_game(Config(game=name)), np.random.default_rng(0)
     levels = ({"seed": seed} for seed in range(PIXEL_STEPS))
-    actor, before = Actor(game, 8, levels.__next__), psutil.Process().memory_info().rss
+    actor, before = Collector(game, 8, levels.__next__), psutil.Process().memory_info().rss
     replay = Replay(game.spec, PIXEL_STEPS, rng, alpha=0.6)
     while len(replay) < PIXEL_STEPS:
         rows, _ = actor.collect(lambda o: rng.integers(game.spec.num_actions, size=len(o)), 64, 64)

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from dyna_dqn import seeds
-from dyna_dqn.agents.scoring import Scorer
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.envs.scoring import Scorer
 from dyna_dqn.experiments.statistics import mean
 from dyna_dqn.settings.files import read_settings
 

@@ -19,17 +19,17 @@ class Entry(NamedTuple):
 
 REGISTRY = {
     "type_extractor": {
-        "egocentric": Entry("grid_encoders:Egocentric", ("grid",), needs_agent=True),
-        "propagation": Entry("propagation:Propagation", ("grid",), needs_agent=True),
-        "conv": Entry("grid_encoders:Convolutional", ("grid",)),
-        "set": Entry("attention:SetEncoder", ("grid",)),
+        "egocentric": Entry("encoders.grids:Egocentric", ("grid",), needs_agent=True),
+        "propagation": Entry("encoders.propagation:Propagation", ("grid",), needs_agent=True),
+        "conv": Entry("encoders.grids:Convolutional", ("grid",)),
+        "set": Entry("encoders.sets:SetEncoder", ("grid",)),
         "mlp": Entry("encoders:Flat", ("grid", "discrete", "vector", "pixels")),
         "nature": Entry("encoders:Nature", ("pixels",)),
         "impala": Entry("encoders:Impala", ("pixels",)),
     },
     "world_model": {
         "grid": Entry("world_models:GridModel", ("grid",)),
-        "bottleneck": Entry("attention:BottleneckModel", ("grid",)),
+        "bottleneck": Entry("world_models.bottleneck:BottleneckModel", ("grid",)),
         "mlp": Entry("world_models:FlatModel", ("grid", "discrete", "vector")),
         "pixels": Entry("world_models:PixelModel", ("pixels",)),
     },

@@ -24,7 +24,7 @@ class DynaExplorer(explorer.Explorer):
             starts,
             horizon=task.horizon,
             epsilon=task.epsilon,
-            doubt_limit=task.doubt_limit,
+            uncertainty_limit=task.uncertainty_limit,
             rng=self._rng,
         )
         return Chunk(rows, steps, episodes, dropped)

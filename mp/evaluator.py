@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from .. import runtime, seeds
-from ..agents.acting import Actor, epsilon_greedy
 from ..agents.policy import Policy
-from ..agents.scoring import Scorer, summarise
 from ..agents.trust import appraise
 from ..envs import open_game
+from ..envs.collection import Collector, epsilon_greedy
 from ..envs.game import VALIDATION, Arguments
+from ..envs.scoring import Scorer, summarise
 from ..specs import Array
 from .context import Context
 from .env_generator import Level, LevelSource
@@ -71,7 +71,7 @@ class Evaluator:
 
         levels = itertools.cycle(self._held_out(split, count))
         envs = min(count, self._config.envs_per_explorer)
-        actor = Actor(self._game, envs, levels.__next__, self._arguments[split])
+        actor = Collector(self._game, envs, levels.__next__, self._arguments[split])
         steps = max(_MODEL_TEST_STEPS * count, _MODEL_TEST_LEAST)
         rows, _ = actor.collect(act, steps, steps)
         return appraise(spec, self._policy.dynamics, rows, rng)

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from .. import runtime
-from ..agents.acting import Actor
-from ..agents.curiosity import Curiosity
+from ..agents.exploration import Curiosity
 from ..agents.policy import Policy
 from ..envs import open_game
+from ..envs.collection import Collector
 from ..specs import Array
 from .context import Context, workers
 from .env_generator import LevelSource
@@ -27,8 +27,8 @@ class Explorer:
         self._beat = beat
 
     @cached_property
-    def _actor(self) -> Actor:
-        return Actor(self.game, self.game.config.envs_per_explorer, self._next_level)
+    def _actor(self) -> Collector:
+        return Collector(self.game, self.game.config.envs_per_explorer, self._next_level)
 
     @cached_property
     def _curiosity(self) -> Curiosity:

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from ..agents.schedules import Every
 from ..envs import Game, open_game
-from ..store.checkpoints import Checkpoint, Shelf
+from ..store.checkpoints import Checkpoint, CheckpointManager
 from ..store.run_folder import RunFolder, open_checkpoint
 from .channels import Channels
 from .context import Context, workers
-from .crew import Crew, Job
 from .messages import Chunk, Collect, Ended, Imagine, Role, Score, Scores
-from .pacing import Every
 from .recorder import Recorder
 from .trainer import Trainer
+from .worker_pool import Job, WorkerPool
 
 _LAST_CHUNKS_SECONDS = 2.0
 
@@ -30,14 +30,14 @@ class Learner:
         game: Game,
         trainer: Trainer,
         channels: Channels,
-        shelf: Shelf,
+        manager: CheckpointManager,
         beat: Callable[[], None],
     ) -> None:
         self._config = config = game.config
         self._trainer, self._channels, self._beat = trainer, channels, beat
         self._pacing, self._counters = trainer.pacing, trainer.pacing.counters
-        self._crew = Crew(channels.replies, channels.send, in_order=config.deterministic)
-        self._recorder = Recorder(game, trainer, self._crew, channels, shelf)
+        self._pool = WorkerPool(channels.replies, channels.send, in_order=config.deterministic)
+        self._recorder = Recorder(game, trainer, self._pool, channels, manager)
         self._published = trainer.weights()
         self._logs = Every(config.log_every_steps, self._counters.real_steps)
         period = config.freq_eval or config.eval_every_steps
@@ -46,7 +46,7 @@ class Learner:
     def run(self) -> None:
         scores = None
         try:
-            self._wait_until(lambda: workers(self._config).keys() <= {*self._crew.names()})
+            self._wait_until(lambda: workers(self._config).keys() <= {*self._pool.names()})
             self._train()  # whatever a resumed run still owes
             while self._pacing.progress < 1:
                 self._explore()
@@ -69,14 +69,14 @@ class Learner:
 
     def _next_real_steps(self) -> Job | None:
         self._order_real_steps()  # again and again, since remote explorers may join meanwhile
-        if self._crew.jobs("explorer") or self._walk(1):
-            return self._crew.take("explorer")
-        return self._crew.take("dyna")  # with --dyna_source env, these hold the run's last steps
+        if self._pool.jobs("explorer") or self._walk(1):
+            return self._pool.take("explorer")
+        return self._pool.take("dyna")  # with --dyna_source env, these hold the run's last steps
 
     def _imagine(self) -> None:
         """Takes in as many imagined rows as the real ones have earned."""
         self._order_rollouts()
-        while self._counters.imagined_owed > 0 and self._crew.jobs("dyna"):
+        while self._counters.imagined_owed > 0 and self._pool.jobs("dyna"):
             self._absorb(self._await("dyna"))
             self._order_rollouts()
 
@@ -91,9 +91,9 @@ class Learner:
             self._evaluate(final=False)
         if self._logs.due(self._counters.real_steps):
             self._recorder.log()
-        while job := self._crew.take("evaluator"):
+        while job := self._pool.take("evaluator"):
             self._recorder.log_scores(job)
-        if not self._crew.jobs("evaluator"):
+        if not self._pool.jobs("evaluator"):
             self._counters.evaluated = self._eval_clock
         self._recorder.save_milestone_if_due()
         self._pause()
@@ -105,7 +105,7 @@ class Learner:
         self._evaluate(final=True)
         while True:
             scores = self._recorder.log_scores(self._await("evaluator"))
-            if not self._crew.jobs("evaluator"):
+            if not self._pool.jobs("evaluator"):
                 return scores
 
     @property
@@ -113,33 +113,35 @@ class Learner:
         return self._counters.episodes if self._config.freq_eval else self._counters.real_steps
 
     def _evaluate(self, *, final: bool) -> None:
-        if self._crew.room("evaluator") <= 0:  # wait, so that no point of the curve is missing
+        if self._pool.room("evaluator") <= 0:  # wait, so that no point of the curve is missing
             self._recorder.log_scores(self._await("evaluator"))
         task = Score(self._counters.real_steps, final)
-        self._crew.submit("evaluator", task, self._trainer.weights())
+        self._pool.submit("evaluator", task, self._trainer.weights())
         self._recorder.log()
         self._recorder.log_picture()
 
     def _order_real_steps(self) -> None:
-        while self._crew.room("explorer") > 0 and (walk := self._walk(self._config.size_chunk)):
-            self._crew.submit("explorer", walk, self._published)
+        while self._pool.room("explorer") > 0 and (walk := self._walk(self._config.size_chunk)):
+            self._pool.submit("explorer", walk, self._published)
 
     def _order_rollouts(self) -> None:
         config, trainer = self._config, self._trainer
         epsilon = max(self._counters.epsilon, config.epsilon_imagined)
-        while self._pacing.model_ready and len(trainer.real) and self._crew.room("dyna") > 0:
+        while self._pacing.model_ready and len(trainer.real) and self._pool.room("dyna") > 0:
             starts, walk = None, None
             if config.dyna_source == "replay":
                 starts = trainer.starts()
             elif not (walk := self._walk(config.rollouts_per_order)):
                 return
-            task = Imagine(starts, walk, trainer.horizon, epsilon, trainer.trust.doubt_limit())
-            self._crew.submit("dyna", task, self._published)
+            task = Imagine(
+                starts, walk, trainer.horizon, epsilon, trainer.trust.uncertainty_limit()
+            )
+            self._pool.submit("dyna", task, self._published)
 
     def _walk(self, most: int) -> Collect | None:
         """Returns an order for real steps that cannot pass either limit, or None."""
         config, counters = self._config, self._counters
-        tasks = [job.task for job in self._crew.jobs("explorer") + self._crew.jobs("dyna")]
+        tasks = [job.task for job in self._pool.jobs("explorer") + self._pool.jobs("dyna")]
         walks = [task.walk if isinstance(task, Imagine) else task for task in tasks]
         promised = [walk for walk in walks if isinstance(walk, Collect)]
         steps = min(most, config.step_limit - counters.real_steps - sum(w.steps for w in promised))
@@ -174,23 +176,23 @@ class Learner:
             roles.append("dyna")
         with suppress(OSError, EOFError):  # the checkpoint matters more than these steps
             for role in roles:
-                while self._crew.jobs(role):
-                    if job := self._crew.take(role):
+                while self._pool.jobs(role):
+                    if job := self._pool.take(role):
                         self._absorb(job)
                     elif time.monotonic() < deadline:
-                        self._crew.listen()
+                        self._pool.listen()
                     else:
                         break
 
     def _await(self, role: Role) -> Job:
-        job: Job = self._wait_until(lambda: self._crew.take(role))
+        job: Job = self._wait_until(lambda: self._pool.take(role))
         return job
 
     def _wait_until(self, condition: Callable[[], Any]) -> Any:
-        with self._trainer.tally.timing("Time/learner_waiting"):
+        with self._trainer.metrics.timing("Time/learner_waiting"):
             while not (result := condition()):
                 self._pause()
-                self._crew.listen()
+                self._pool.listen()
         return result
 
     def _pause(self) -> None:
@@ -210,5 +212,5 @@ def run(context: Context) -> None:
         trainer.restore(Checkpoint.open(context.resume_from))
     elif config.init_from:
         trainer.load_weights(open_checkpoint(config.init_from).weights())
-    shelf = RunFolder(context.folder).checkpoints
-    Learner(game, trainer, context.channels, shelf, context.beat).run()
+    manager = RunFolder(context.folder).checkpoints
+    Learner(game, trainer, context.channels, manager, context.beat).run()

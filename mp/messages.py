@@ -27,7 +27,7 @@ class Imagine(NamedTuple):
     walk: Collect | None
     horizon: int
     epsilon: float
-    doubt_limit: float
+    uncertainty_limit: float
 
 
 class Score(NamedTuple):

@@ -6,31 +6,36 @@ from typing import Any
 
 import numpy as np
 
+from ..agents.schedules import Every
 from ..envs import Game
 from ..runtime import log
 from ..specs import Array, Weights
 from ..store import checkpoints
 from .channels import Channels
-from .crew import Crew, Job
 from .messages import Chunk, Picture, Scalars, Score, Scores
-from .pacing import Every
 from .trainer import Trainer
+from .worker_pool import Job, WorkerPool
 
 _PICTURE_ROWS = 6
 
 
 class Recorder:
     def __init__(
-        self, game: Game, trainer: Trainer, crew: Crew, channels: Channels, shelf: checkpoints.Shelf
+        self,
+        game: Game,
+        trainer: Trainer,
+        pool: WorkerPool,
+        channels: Channels,
+        manager: checkpoints.CheckpointManager,
     ) -> None:
         self._game, self._config, self._trainer = game, game.config, trainer
-        self._crew, self._channels, self._shelf = crew, channels, shelf
+        self._pool, self._channels, self._checkpoints = pool, channels, manager
         self._counters = counters = trainer.pacing.counters
         self._origin = time.monotonic() - counters.wall_seconds
         self._saved_at = time.monotonic()
         self._logged = counters.real_steps, counters.wall_seconds
         self._milestones = Every(game.config.milestone_steps, counters.real_steps)
-        self._best = _validation_score(shelf)
+        self._best = _validation_score(manager)
         self._steps_by_host: Counter[str] = Counter()
 
     def share_counters(self) -> None:
@@ -40,7 +45,7 @@ class Recorder:
 
     def note_chunk(self, job: Job) -> None:
         assert job.reply and isinstance(job.reply.result, Chunk)
-        tally = self._trainer.tally
+        tally = self._trainer.metrics
         tally.add(f"Time/{job.role}", job.reply.seconds)
         tally.mean(f"Lag/{job.role}", self._trainer.version - job.weights.version)
         if self._config.listen:
@@ -60,12 +65,12 @@ class Recorder:
         (steps, seconds), self._logged = self._logged, (counters.real_steps, counters.wall_seconds)
         if steps == counters.real_steps:
             return
-        values = trainer.tally.drain() | {
+        values = trainer.metrics.drain() | {
             "Other/episodes": counters.episodes,
             "Other/sps": (counters.real_steps - steps) / (counters.wall_seconds - seconds),
             "Other/updates": counters.updates,
             "Other/wall_seconds": counters.wall_seconds,
-            "Other/explorers": len(self._crew.names("explorer") + self._crew.names("dyna")),
+            "Other/explorers": len(self._pool.names("explorer") + self._pool.names("dyna")),
             "Schedule/epsilon": counters.epsilon,
             "Schedule/lr": self._config.lr * trainer.pacing.lr_factor,
             "Schedule/priority_beta": trainer.pacing.beta,
@@ -108,7 +113,7 @@ class Recorder:
         if scores.validation >= self._best:
             self._best = scores.validation
             meta = self._weights_meta(job.task.step) | {"validation_return": self._best}
-            checkpoints.write(self._shelf.best, meta, _named(job.weights))
+            checkpoints.write(self._checkpoints.best, meta, _named(job.weights))
         return scores
 
     def log_picture(self) -> None:
@@ -132,13 +137,13 @@ class Recorder:
 
     def save_milestone_if_due(self) -> None:
         if self._milestones.due(step := self._counters.real_steps):
-            path, weights = self._shelf.milestone(step), self._trainer.weights()
+            path, weights = self._checkpoints.milestone(step), self._trainer.weights()
             checkpoints.write(path, self._weights_meta(step), _named(weights))
 
     def save(self) -> None:
         self.share_counters()
         step, trainer = self._counters.real_steps, self._trainer
-        self._shelf.add(step, trainer.meta(), trainer.arrays(), self._config.keep_checkpoints)
+        self._checkpoints.add(step, trainer.meta(), trainer.arrays(), self._config.keep_checkpoints)
         self._saved_at = time.monotonic()
         log.info("saved a checkpoint at step %d", step)
 
@@ -147,7 +152,7 @@ class Recorder:
 
     def _send(self, step: int, values: dict[str, float]) -> None:
         pending = [
-            job.task.step for job in self._crew.jobs("evaluator") if isinstance(job.task, Score)
+            job.task.step for job in self._pool.jobs("evaluator") if isinstance(job.task, Score)
         ]
         self._channels.reports.put(Scalars(step, values, min(pending, default=None)))
 
@@ -157,9 +162,9 @@ def _named(weights: Weights) -> list[tuple[str, Array]]:
     return [("policy", weights.policy), *model]
 
 
-def _validation_score(shelf: checkpoints.Shelf) -> float:
+def _validation_score(manager: checkpoints.CheckpointManager) -> float:
     """Read from the best checkpoint itself, which may be newer than the one resumed from."""
     try:
-        return float(checkpoints.Checkpoint.open(shelf.best).meta["validation_return"])
+        return float(checkpoints.Checkpoint.open(manager.best).meta["validation_return"])
     except checkpoints.DamagedError:  # or not yet written
         return -np.inf

@@ -16,12 +16,12 @@ from ..settings.files import as_yaml
 from ..store.checkpoints import Checkpoint
 from ..store.metrics import Metrics
 from ..store.run_folder import RunFolder
-from . import preflight
-from .launcher import Launcher
 from .messages import Ended
-from .progress import Console, Progress, results, say
-from .signals import StopSignals
-from .supervisor import Supervisor
+from .supervision import preflight
+from .supervision.launcher import Launcher
+from .supervision.progress import Console, Progress, results, say
+from .supervision.signals import StopSignals
+from .supervision.supervisor import Supervisor
 
 _COUNTS = (
     *("real_steps", "imagined_steps", "updates", "episodes"),

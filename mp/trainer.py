@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.compiled import flatten, unflatten
 from ..agents.dqn import DQN
+from ..agents.schedules import Counters, Pacing
 from ..agents.trust import Trust
 from ..agents.world import ModelTrainer
 from ..config import Config
 from ..errors import RunError
+from ..logger import MetricLogger
+from ..models.compiled import flatten, unflatten
+from ..replay.buffer import Replay
 from ..specs import Array, Batch, Outcome, Spec, Transitions, Weights
 from ..store.checkpoints import Checkpoint
-from .pacing import Counters, Pacing
-from .replay import Replay
-from .tally import Tally
 
 
 class Trainer:
     def __init__(self, spec: Spec, config: Config, seed: int) -> None:
         self._spec, self._config = spec, config
         self._rng = np.random.default_rng(seed)
-        self.pacing, self.trust, self.tally = Pacing(config), Trust(), Tally()
+        self.pacing, self.trust, self.metrics = Pacing(config), Trust(), MetricLogger()
         self.dqn = DQN(spec, config)
         self.model = ModelTrainer(spec, config) if config.learns_model else None
         self.real = self._buffer(config.size_buffer, config.prioritized_replay)
@@ -48,13 +48,13 @@ class Trainer:
         """Tests the model on fresh rows, and only then lets it train on them."""
         self._check_bounds(rows.reward[rows.terminated])
         if self.model:
-            with self.tally.timing("Time/learner_model"):
+            with self.metrics.timing("Time/learner_model"):
                 predicted, right = self.trust.measure(
                     self._spec, self.model.dynamics, rows, self._rng
                 )
             self.latest_prediction = rows, predicted
             for name, share in right.items():
-                self.tally.mean(f"Model/accuracy_{name}", share, rows.size)
+                self.metrics.mean(f"Model/accuracy_{name}", share, rows.size)
         self.real.add(rows)
         self.pacing.counters.rewarded |= bool(rows.reward.any())
         self.pacing.count_replayed(rows.size, self.trust.effort())
@@ -77,7 +77,7 @@ class Trainer:
             rows = rows.take(slice(0))
         self.imagined.add(rows)
         self.pacing.count_imagined(rows.size, made - rows.size)
-        self.tally.mean("Dyna/dropped_share", 1 - rows.size / made, made)
+        self.metrics.mean("Dyna/dropped_share", 1 - rows.size / made, made)
 
     def starts(self) -> Array:
         """Returns observations for rollouts to start from."""
@@ -89,10 +89,10 @@ class Trainer:
         if not len(self.real):
             return False
         if counters.model_updates_owed >= 1:
-            with self.tally.timing("Time/learner_model"):
+            with self.metrics.timing("Time/learner_model"):
                 self._update_model()
         elif counters.updates_owed >= self._config.updates_per_call:
-            with self.tally.timing("Time/learner_q"):
+            with self.metrics.timing("Time/learner_q"):
                 self._update_q()
         else:
             return False
@@ -104,7 +104,7 @@ class Trainer:
         rows = self.real.sample_uniform(config.size_batch_model, config.rewarded_share)
         losses = self.model.update(rows, config.lr_model * self.pacing.lr_factor)
         for name, loss in zip(("observation", "reward", "termination"), losses, strict=True):
-            self.tally.mean(f"Loss/model_{name}", loss)
+            self.metrics.mean(f"Loss/model_{name}", loss)
         self.trust.note_training(float(losses[1]))
         counters.model_updates += 1
         counters.model_updates_owed -= 1
@@ -132,8 +132,8 @@ class Trainer:
             buffer.update_priorities(indexes, mine.ravel())
         pacing.counters.updates += calls
         pacing.counters.updates_owed -= calls
-        self.tally.mean("Loss/q", loss)
-        self.tally.mean("Dyna/imagined_share", imagined / config.size_batch)
+        self.metrics.mean("Loss/q", loss)
+        self.metrics.mean("Dyna/imagined_share", imagined / config.size_batch)
 
     @property
     def version(self) -> int:

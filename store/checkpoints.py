@@ -108,7 +108,7 @@ def write(path: Path, meta: dict[str, Any], arrays: Iterable[tuple[str, Array]])
         archive.writestr(_META, json.dumps(whole, indent=1))
 
 
-class Shelf:
+class CheckpointManager:
     """The checkpoints of one run."""
 
     def __init__(self, folder: Path) -> None:

@@ -20,7 +20,7 @@ from ..config import Config
 from ..errors import UsageError
 from ..settings import files
 from . import atomic
-from .checkpoints import Checkpoint, Shelf
+from .checkpoints import Checkpoint, CheckpointManager
 
 _PACKAGES = (
     *("dyna-dqn", "tensorflow", "keras", "numpy", "cpprb", "gymnasium", "minigrid"),
@@ -47,7 +47,7 @@ class RunFolder:
         self.log_file = path / "run.log"
         self.metrics_file = path / "metrics.jsonl"
         self.summary_file = path / "summary.json"
-        self.checkpoints = Shelf(path / "checkpoints")
+        self.checkpoints = CheckpointManager(path / "checkpoints")
 
     @classmethod
     def of(cls, config: Config) -> Self:

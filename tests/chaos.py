@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dyna_dqn.store.checkpoints import Checkpoint, Shelf
+from dyna_dqn.store.checkpoints import Checkpoint, CheckpointManager
 from tests.runs import CORRIDOR, Run, assert_steps_only_rise, train
 
 SETTINGS = CORRIDOR | {"steps_stop": 10**6, "checkpoint_seconds": 0.2}
@@ -36,7 +36,7 @@ class Round(NamedTuple):
 
 def saved_step(logdir):
     """Also checks every checkpoint: a half-written one must never have a real name."""
-    shelves = [Shelf(folder) for folder in logdir.rglob("checkpoints")]
+    shelves = [CheckpointManager(folder) for folder in logdir.rglob("checkpoints")]
     paths = [path for shelf in shelves for path in shelf.recent()]
     return max((Checkpoint.open(path).counters["real_steps"] for path in paths), default=0)
 

@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from dyna_dqn.agents.acting import Actor, epsilon_greedy
-from dyna_dqn.agents.scoring import Scorer, summarise
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.envs.collection import Collector, epsilon_greedy
+from dyna_dqn.envs.scoring import Scorer, summarise
 from dyna_dqn.errors import NonFiniteError
 from dyna_dqn.specs import Episode
 
@@ -18,7 +18,7 @@ def always(action):
 def actor(game, envs, first_seed=0, **settings):
     seeds = itertools.count(first_seed)
     game = open_game(Config(game=f"tests.games:{game}", **settings))
-    return Actor(game, envs, lambda: {"seed": next(seeds)})
+    return Collector(game, envs, lambda: {"seed": next(seeds)})
 
 
 def test_the_next_observation_is_never_a_reset_one_and_endings_are_kept_apart():

@@ -8,7 +8,7 @@ import pytest
 
 from dyna_dqn.errors import NonFiniteError, RunError, UsageError
 from dyna_dqn.store import checkpoints
-from dyna_dqn.store.checkpoints import Checkpoint, DamagedError, Shelf
+from dyna_dqn.store.checkpoints import Checkpoint, CheckpointManager, DamagedError
 from dyna_dqn.store.metric_rows import read_rows
 from dyna_dqn.store.metrics import Metrics
 from dyna_dqn.store.run_folder import RunFolder
@@ -22,7 +22,7 @@ def save(shelf, step, value=None):
 
 @pytest.fixture
 def shelf(tmp_path):
-    shelf = Shelf(tmp_path / "checkpoints")
+    shelf = CheckpointManager(tmp_path / "checkpoints")
     for step in (9, 10, 200):
         save(shelf, step)
     return shelf

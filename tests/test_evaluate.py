@@ -8,7 +8,7 @@ import pytest
 from dyna_dqn import api, seeds
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
-from dyna_dqn.experiments import scorecard
+from dyna_dqn.experiments.evaluate import scores as scorecard
 from dyna_dqn.main import main
 from dyna_dqn.store.run_folder import RunFolder
 

@@ -5,14 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dyna_dqn.agents.acting import Actor
-from dyna_dqn.agents.curiosity import Curiosity
+from dyna_dqn.agents.exploration import Curiosity
 from dyna_dqn.agents.imagination import imagine
 from dyna_dqn.agents.planning import plan
-from dyna_dqn.agents.scoring import Scorer, summarise
 from dyna_dqn.agents.trust import Trust
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.envs.collection import Collector
+from dyna_dqn.envs.scoring import Scorer, summarise
 from dyna_dqn.specs import Outcome, Spec, Transitions
 
 GAME = open_game(Config(size_world=5))
@@ -37,7 +37,14 @@ class Altered:
 def rollouts(dynamics, horizon=6):
     rng = np.random.default_rng(0)
     return imagine(
-        GAME.spec, dynamics, ignorant, STARTS, horizon=horizon, epsilon=1, doubt_limit=0.5, rng=rng
+        GAME.spec,
+        dynamics,
+        ignorant,
+        STARTS,
+        horizon=horizon,
+        epsilon=1,
+        uncertainty_limit=0.5,
+        rng=rng,
     )
 
 
@@ -104,7 +111,7 @@ def test_the_search_is_batched_and_never_expands_a_state_twice():
 
 def trust_in(dynamics):
     rng, seeds = np.random.default_rng(0), iter(range(1000))
-    actor = Actor(GAME, 4, lambda: {"seed": next(seeds)})
+    actor = Collector(GAME, 4, lambda: {"seed": next(seeds)})
     rows, _ = actor.collect(lambda obs: rng.integers(3, size=len(obs)), 500, 500)
     trust = Trust()
     return trust, trust.measure(GAME.spec, dynamics, rows, rng)[1]
@@ -146,7 +153,7 @@ def test_curiosity_reaches_far_more_goals_than_chance():
 
     def goals(act):
         levels = ({"seed": seed} for seed in range(10_000))
-        rows, _ = Actor(GAME, 8, levels.__next__).collect(act, 2000, 2000)
+        rows, _ = Collector(GAME, 8, levels.__next__).collect(act, 2000, 2000)
         return rows.reward.sum()
 
     assert goals(curious) > 3 * goals(lambda obs: rng.integers(3, size=len(obs)))
@@ -170,6 +177,6 @@ def test_an_ending_may_lie_outside_a_vectors_bounds():
     outcome = Outcome(starts + 5, np.zeros(2), np.array([True, False]), np.zeros(2))
     model, rng = SimpleNamespace(step=lambda *_: outcome), np.random.default_rng(0)
     rows, dropped = imagine(
-        spec, model, ignorant, starts, horizon=1, epsilon=0, doubt_limit=1, rng=rng
+        spec, model, ignorant, starts, horizon=1, epsilon=0, uncertainty_limit=1, rng=rng
     )
     assert (rows.terminated.tolist(), dropped) == ([True], 1)

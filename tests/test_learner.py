@@ -6,18 +6,18 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from dyna_dqn.agents.schedules import Pacing
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.errors import RunError
 from dyna_dqn.mp import trainer as trainer_module
 from dyna_dqn.mp.channels import Channels
 from dyna_dqn.mp.context import workers
-from dyna_dqn.mp.crew import Crew
 from dyna_dqn.mp.learner import Learner
 from dyna_dqn.mp.messages import Chunk, Collect, Goodbye, Hello, Imagine, Reply, Score, Scores
-from dyna_dqn.mp.pacing import Pacing
+from dyna_dqn.mp.worker_pool import WorkerPool
 from dyna_dqn.specs import Episode, Outcome, Transitions, Weights
-from dyna_dqn.store.checkpoints import Shelf
+from dyna_dqn.store.checkpoints import CheckpointManager
 
 REAL, IMAGINED = 1, 2  # the fake workers mark their rows by reward
 
@@ -71,7 +71,7 @@ class Rig:
         base |= {"model_warmup": 20, "imagined_per_step": 2, "imagined_share": 0.25}
         base |= {"model_updates_per_step": 0.1, "rollouts_per_order": 10, "eval_every_steps": 400}
         config = Config(**base | settings)
-        self.game, self.shelf, self._mishap = open_game(config), Shelf(folder), mishap
+        self.game, self.shelf, self._mishap = open_game(config), CheckpointManager(folder), mishap
         self.orders, self.steps_made, self.model_updates_at_first_rollout = [], 0, None
         self.channels = Channels.create(SimpleNamespace(Queue=queue.Queue), workers(config))
         for name, role in workers(config).items():
@@ -232,16 +232,16 @@ def test_schedules_follow_the_limit_that_the_run_will_reach():
 
 def test_a_leavers_orders_go_to_another_and_weights_are_sent_once():
     replies, sent = queue.Queue(), []
-    crew = Crew(replies, sent.append, in_order=False)
+    pool = WorkerPool(replies, sent.append, in_order=False)
 
     def hear(message):
         replies.put(message)
-        crew.listen()
+        pool.listen()
 
     hear(Hello("a", "explorer", 0))
     for task in ("first", "second"):
-        crew.submit("explorer", task, Weights(1, None, None))
-    assert crew.room("explorer") == 0
+        pool.submit("explorer", task, Weights(1, None, None))
+    assert pool.room("explorer") == 0
     hear(Hello("b", "explorer", 0))
     hear(Goodbye("a"))
     assert [(order.worker, order.task, bool(order.weights)) for order in sent] == [

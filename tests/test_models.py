@@ -12,8 +12,8 @@ from dyna_dqn.agents.world import ModelTrainer
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.models.attention import top_k_attention
-from dyna_dqn.models.grid_encoders import Egocentric
-from dyna_dqn.models.propagation import spread
+from dyna_dqn.models.encoders.grids import Egocentric
+from dyna_dqn.models.encoders.propagation import spread
 from dyna_dqn.models.q_network import QNetwork
 from dyna_dqn.models.registry import REGISTRY
 from dyna_dqn.models.scales import squash, two_hot, unsquash

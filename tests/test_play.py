@@ -12,7 +12,7 @@ from PIL import Image
 from dyna_dqn import seeds
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
-from dyna_dqn.experiments.episodes import Stage
+from dyna_dqn.experiments.play.episodes import Stage
 from dyna_dqn.main import main
 from dyna_dqn.specs import Outcome
 from tests.runs import ROOT
@@ -126,7 +126,7 @@ def test_bad_flags(tmp_path, monkeypatch, capsys, words, cause):
 
 def test_a_window_moves_on_by_itself_in_a_fresh_process():
     code = (
-        "from dyna_dqn.experiments.screen import Frame, Image, show;"
+        "from dyna_dqn.experiments.play.screen import Frame, Image, show;"
         "show((print(i) or Frame(Image.new('RGB', (8, 8)), 20) for i in range(3)), 'title')"
     )
     environment = os.environ | {"SDL_VIDEODRIVER": "dummy"}

@@ -24,11 +24,11 @@ from dyna_dqn.errors import RunError
 from dyna_dqn.main import main
 from dyna_dqn.mp.channels import Channels, new_counter
 from dyna_dqn.mp.context import Context
-from dyna_dqn.mp.crew import Crew
 from dyna_dqn.mp.messages import Chunk, Collect, Hello, Reply, RunOver
 from dyna_dqn.mp.remote import codec, gateway, keys, protocol, roster, sockets, vetting
 from dyna_dqn.mp.remote.address import Address
 from dyna_dqn.mp.remote.link import RemoteLink
+from dyna_dqn.mp.worker_pool import WorkerPool
 from dyna_dqn.specs import Transitions, Weights
 
 pytestmark = pytest.mark.timeout(180)
@@ -46,7 +46,7 @@ def first(client, kind):
 
 
 class Run:
-    """A gateway in a thread, with the learner's own `Crew` behind it."""
+    """A gateway in a thread, with the learner's own `WorkerPool` behind it."""
 
     def __init__(self, stack, folder, **settings):
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -55,7 +55,7 @@ class Run:
         self.config, self.stack = Config(**settings), stack
         self.spec = open_game(self.config).spec
         self.channels = Channels.create(SimpleNamespace(Queue=queue.Queue), [])
-        self.crew = Crew(self.channels.replies, self.channels.send, in_order=False)
+        self.pool = WorkerPool(self.channels.replies, self.channels.send, in_order=False)
         context = Context("gateway", 0, self.config, self.channels, new_counter(), folder, None, 0)
         self.thread = threading.Thread(target=gateway.run, args=[context], daemon=True)
         self.thread.start()
@@ -90,19 +90,19 @@ class Run:
         link = RemoteLink(address or self.address, self.key, self.launch, lambda: None)
         link.send(Hello(name, "explorer", 0))
         self.stack.callback(link.close)
-        self.wait(lambda: name in self.crew.names(), link)
+        self.wait(lambda: name in self.pool.names(), link)
         return link
 
     def wait(self, condition, *working):
         while not (result := condition()):
             for link in working:
                 link.beat()
-            if not self.crew.listen(block=False):
+            if not self.pool.listen(block=False):
                 time.sleep(0.01)
         return result
 
     def order(self, version=1):
-        self.crew.submit("explorer", TASK, Weights(version, np.float32([version]), None))
+        self.pool.submit("explorer", TASK, Weights(version, np.float32([version]), None))
 
     def reply(self, order, mark):
         rows = Transitions.empty(self.spec, order.task.steps)
@@ -111,7 +111,7 @@ class Run:
 
     def take(self, *working):
         """Returns the mark on the next chunk that the learner gets."""
-        return self.wait(lambda: self.crew.take("explorer"), *working).reply.result.rows.reward[0]
+        return self.wait(lambda: self.pool.take("explorer"), *working).reply.result.rows.reward[0]
 
 
 class Cable:
@@ -182,7 +182,7 @@ def test_only_new_weights_are_sent_and_the_end_dismisses(run):
 def test_a_death_loses_no_acknowledged_chunk_and_doubles_none(run, short_grace):
     doomed = run.client(protocol.Enrol(run.launch, "a/0", "explorer"))
     first(doomed, protocol.Admitted)
-    run.wait(run.crew.names)
+    run.wait(run.pool.names)
     run.order()
     work = first(doomed, protocol.Work)
     run.order()
@@ -198,7 +198,7 @@ def test_a_death_loses_no_acknowledged_chunk_and_doubles_none(run, short_grace):
     assert order.weights.version == 1
     heir.send(run.reply(order, mark=2))
     assert [run.take(), run.take()] == [1, 2]
-    assert not run.crew.jobs("explorer") and run.crew.names() == ["b/0"]
+    assert not run.pool.jobs("explorer") and run.pool.names() == ["b/0"]
 
 
 @pytest.mark.parametrize("lost", ["up", "down"])
@@ -232,11 +232,11 @@ def test_a_silent_link_is_dead_but_a_silent_explorer_is_not(start, monkeypatch, 
     order = busy.receive()
     cut = run.explorer("cut/0", cable.address)
     cable.losing = {"up", "down"}
-    run.wait(lambda: "cut/0" not in run.crew.names())
+    run.wait(lambda: "cut/0" not in run.pool.names())
     busy.send(run.reply(order, mark=1))  # it has been silent for longer than the other
     assert run.take() == 1
     cable.replug()
-    run.wait(lambda: run.crew.names() == ["busy/0", "cut/0"], cut)
+    run.wait(lambda: run.pool.names() == ["busy/0", "cut/0"], cut)
 
 
 def test_a_stalled_explorer_loses_its_order_but_a_slow_one_does_not(start):
@@ -247,13 +247,13 @@ def test_a_stalled_explorer_loses_its_order_but_a_slow_one_does_not(start):
     stalled = run.explorer("stalled/0")
     run.order()
     stalled_order = stalled.receive()
-    run.wait(lambda: run.crew.names() == ["slow/0"], slow)
+    run.wait(lambda: run.pool.names() == ["slow/0"], slow)
     slow.send(run.reply(slow_order, mark=1))
     slow.send(run.reply(slow.receive(), mark=2))
     stalled.send(run.reply(stalled_order, mark=3))
     assert [run.take(), run.take()] == [1, 2]
-    run.wait(lambda: "stalled/0" in run.crew.names(), stalled)
-    assert not run.crew.jobs("explorer")
+    run.wait(lambda: "stalled/0" in run.pool.names(), stalled)
+    assert not run.pool.jobs("explorer")
 
 
 def test_a_bad_reply_is_counted_and_its_order_goes_to_another(run):
@@ -334,7 +334,7 @@ def test_ctrl_c_stops_all_of_a_joins_pinned_explorers(run):
     command += [f"--key_file={run.key_file}", "--num_explorers=2", f"--cores={core}"]
     join = run.stack.enter_context(subprocess.Popen(command, start_new_session=True))
     run.stack.callback(join.kill)
-    run.wait(lambda: len(run.crew.names()) == 2 or join.poll() is not None)
+    run.wait(lambda: len(run.pool.names()) == 2 or join.poll() is not None)
     family = psutil.Process(join.pid).children(recursive=True)
     assert [p.cpu_affinity() for p in family if "explorer" in p.name()] == [[core], [core]]
     os.killpg(join.pid, signal.SIGINT)

@@ -11,11 +11,12 @@ from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.errors import RunError, UsageError
 from dyna_dqn.main import main
-from dyna_dqn.mp import heartbeat, remote
-from dyna_dqn.mp.launcher import LastWords
-from dyna_dqn.mp.remote import consent, keys, options, team
+from dyna_dqn.mp import remote
+from dyna_dqn.mp.remote import consent, group, keys, options
 from dyna_dqn.mp.remote.address import Address
 from dyna_dqn.mp.remote.protocol import Leave, Welcome
+from dyna_dqn.mp.supervision import heartbeat
+from dyna_dqn.mp.supervision.launcher import Failure
 
 CONFIG = Config(game="CartPole-v1", max_restarts=1, stall_timeout=3)
 
@@ -132,9 +133,9 @@ class FakeLauncher:
     def __init__(self):
         self.started, self.killed = [], []
 
-    def start(self, name, _target, posting, *, tensorflow):
-        child = SimpleNamespace(name=name, posting=posting, ended=False)
-        child.last_words = lambda: LastWords("was killed by SIGKILL")
+    def start(self, name, _target, assignment, *, tensorflow):
+        child = SimpleNamespace(name=name, assignment=assignment, ended=False)
+        child.failure = lambda: Failure("was killed by SIGKILL")
         self.started.append(child)
         return child
 
@@ -147,19 +148,19 @@ def test_a_team_restarts_explorers_with_new_seeds_until_none_is_left(monkeypatch
     monkeypatch.setattr(heartbeat, "time", SimpleNamespace(monotonic=lambda: next(clock)))
     launcher, sent = FakeLauncher(), []
     asked = options.read(["1", "--num_explorers=2", "--num_dyna_explorers=1"])
-    crew = team.Team(launcher, asked, b"key", welcome(), CONFIG, sent.append)
+    explorers = group.ExplorerGroup(launcher, asked, b"key", welcome(), CONFIG, sent.append)
     dead, stalled = launcher.started
     dead.ended = True
-    stalled.posting.beat()
+    stalled.assignment.beat()
     for _ in range(5):
-        crew.check()
+        explorers.check()
     assert launcher.killed == [dead, stalled]
     assert sent == [Leave("host/1.explorer-0"), Leave("host/1.dyna-1")]
-    assert [child.posting.hello.role for child in launcher.started] == ["explorer", "dyna"] * 2
-    assert len({child.posting.seed for child in launcher.started}) == 4
+    assert [child.assignment.hello.role for child in launcher.started] == ["explorer", "dyna"] * 2
+    assert len({child.assignment.seed for child in launcher.started}) == 4
 
     launcher.started[2].ended = True
-    crew.check()  # the other goes on
+    explorers.check()  # the other goes on
     launcher.started[3].ended = True
     with pytest.raises(RunError, match="no explorer is left: dyna-1 was killed"):
-        crew.check()
+        explorers.check()

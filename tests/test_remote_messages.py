@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dyna_dqn.agents.acting import Actor
 from dyna_dqn.agents.imagination import imagine
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.envs.collection import Collector
 from dyna_dqn.mp.messages import Chunk, Collect, Imagine, Reply, Scores
 from dyna_dqn.mp.remote import codec, protocol, vetting
 from dyna_dqn.mp.remote.codec import BadMessageError
@@ -135,7 +135,7 @@ def test_a_reply_that_no_explorer_could_make_is_refused(changes, cause):
     ],
 )
 def test_rollouts_must_fit_their_order(chunk):
-    task = Imagine(np.int32([[0], [1]]), None, horizon=3, epsilon=0.1, doubt_limit=1.0)
+    task = Imagine(np.int32([[0], [1]]), None, horizon=3, epsilon=0.1, uncertainty_limit=1.0)
     vetting.check_reply(Reply("a/b", 0, Chunk(Transitions.empty(SPEC), 0, [], 2), 0.1), task, SPEC)
     with pytest.raises(BadMessageError, match="fit"):
         vetting.check_reply(Reply("a/b", 0, chunk, 0.1), task, SPEC)
@@ -155,12 +155,12 @@ def test_what_real_explorers_make_is_accepted(name):
     def values(obs):
         return rng.random((len(obs), spec.num_actions))
 
-    actor = Actor(game, 3, lambda: {"seed": int(rng.integers(1000))})
+    actor = Collector(game, 3, lambda: {"seed": int(rng.integers(1000))})
     for walk in (Collect(100, 1, 1.0), Collect(100, 100, 1.0)):
         rows, episodes = actor.collect(lambda obs: values(obs).argmax(1), *walk[:2])
         check(walk, Chunk(rows, rows.size, episodes))
     if dynamics := game.true_dynamics():
-        rollout = {"horizon": 4, "epsilon": 0.5, "doubt_limit": 1.0}
+        rollout = {"horizon": 4, "epsilon": 0.5, "uncertainty_limit": 1.0}
         imagined, dropped = imagine(spec, dynamics, values, rows.obs, rng=rng, **rollout)
         check(Imagine(rows.obs, None, **rollout), Chunk(imagined, 0, [], dropped))
         check(Imagine(None, walk, **rollout), Chunk(imagined, rows.size, episodes, dropped))

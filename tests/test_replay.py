@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dyna_dqn.errors import NonFiniteError
-from dyna_dqn.mp.replay import MIN_PRIORITY, Replay
+from dyna_dqn.replay.buffer import MIN_PRIORITY, Replay
 from dyna_dqn.specs import Spec, Transitions
 
 SPEC = Spec("vector", (1,), 2)

@@ -11,7 +11,8 @@ import pytest
 import yaml
 from PIL import Image
 
-from dyna_dqn.experiments import figures, groups, manifest, markup, results
+from dyna_dqn.experiments import manifest, markup
+from dyna_dqn.experiments.report import figures, groups, results
 from dyna_dqn.main import main
 from dyna_dqn.store.run_folder import safe_name
 

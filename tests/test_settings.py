@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from dyna_dqn.config import FIELDS, Config, parse_setting
 from dyna_dqn.errors import UsageError
-from dyna_dqn.experiments.arms import spell
+from dyna_dqn.experiments.sweep.arms import spell
 from dyna_dqn.main import main
-from dyna_dqn.mp import memory
+from dyna_dqn.mp.supervision import memory
 from dyna_dqn.settings.files import as_yaml, read_settings
 from dyna_dqn.settings.flags import Parser
 from dyna_dqn.store.run_folder import RunFolder

@@ -14,9 +14,9 @@ import pytest
 import submitit  # noqa: F401  (imported during a test, its logging set-up closes pytest's stderr)
 
 from dyna_dqn.config import Config
-from dyna_dqn.experiments import jobs, slurm
-from dyna_dqn.experiments.arms import Arm
-from dyna_dqn.experiments.slurm_settings import SlurmSettings
+from dyna_dqn.experiments.sweep import jobs, slurm
+from dyna_dqn.experiments.sweep.arms import Arm
+from dyna_dqn.experiments.sweep.slurm_settings import SlurmSettings
 from dyna_dqn.main import main
 from dyna_dqn.store.metric_rows import read_rows
 from tests.test_sweep import FAKE

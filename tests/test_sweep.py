@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 from dyna_dqn.config import Config
-from dyna_dqn.experiments import jobs, local, manifest, seed_lists
-from dyna_dqn.experiments.arms import Arm
+from dyna_dqn.experiments import manifest, seed_lists
+from dyna_dqn.experiments.sweep import jobs, local
+from dyna_dqn.experiments.sweep.arms import Arm
 from dyna_dqn.main import main
 from dyna_dqn.settings.flags import Parser
 from dyna_dqn.store.run_folder import RunFolder

@@ -11,18 +11,18 @@ from ..env_generator import LevelSource
 from ..explorer import Explorer
 from ..messages import Chunk, Collect
 from ..worker import serve
+from .group import Assignment
 from .link import RemoteLink
-from .team import Posting
 
 
-def run(posting: Posting) -> None:
-    if posting.core is not None:
-        os.sched_setaffinity(0, {posting.core})
-    runtime.set_up_tensorflow(posting.seed, threads=1, gpu=posting.gpu, deterministic=False)
-    game = open_game(posting.config)
-    link = RemoteLink(posting.address, posting.key, posting.launch, posting.beat)
-    kind = DynaExplorer if posting.hello.role == "dyna" else Explorer
-    explorer = kind(Policy(game), LevelSource(game), posting.seed, link.beat)
+def run(assignment: Assignment) -> None:
+    if assignment.core is not None:
+        os.sched_setaffinity(0, {assignment.core})
+    runtime.set_up_tensorflow(assignment.seed, threads=1, gpu=assignment.gpu, deterministic=False)
+    game = open_game(assignment.config)
+    link = RemoteLink(assignment.address, assignment.key, assignment.launch, assignment.beat)
+    kind = DynaExplorer if assignment.hello.role == "dyna" else Explorer
+    explorer = kind(Policy(game), LevelSource(game), assignment.seed, link.beat)
 
     def work(task: Collect) -> Chunk:
         """Replay would cast whatever a custom model returns, but the gateway takes exact types."""
@@ -31,4 +31,4 @@ def run(posting: Posting) -> None:
         columns = (column.astype(blank.dtype, copy=False) for column, blank in pairs)
         return chunk._replace(rows=Transitions(*columns))
 
-    serve(link, posting.hello, explorer.policy.load, work)
+    serve(link, assignment.hello, explorer.policy.load, work)

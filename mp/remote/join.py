@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...runtime import log
-from ..progress import Console
+from ..supervision.progress import Console
 from . import keys, options, require_extra
 
 
@@ -18,9 +18,9 @@ def main(arguments: Sequence[str]) -> int:
         raise UsageError("--key_file is required: a copy of remote.key from the run's folder")
     key = keys.read(Path(os.path.expanduser(asked.settings.key_file)))
     require_extra()
-    from .visit import Visit  # late, since it needs the extra
+    from .session import JoinSession  # late, since it needs the extra
 
     with ExitStack() as stack:
         log.addHandler(console := Console(logging.WARNING))
         stack.callback(log.removeHandler, console)
-        return Visit(asked, key, stack).stay()
+        return JoinSession(asked, key, stack).stay()

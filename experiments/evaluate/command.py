@@ -1,0 +1,110 @@
+"""The `evaluate` command: scores a checkpoint on held-out levels."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+from ... import seeds
+from ...settings.flags import Parser
+from ...settings.values import setting
+from .. import markup
+from ..saved_run import SavedRun, SavedRunSettings, actor
+
+DESCRIPTION = """\
+Scores a checkpoint on held-out levels, with standard deviations and 95% intervals over episodes.
+The same command gives the same answer. With --plan_budget, planning is scored as well."""
+
+
+@dataclass(frozen=True)
+class EvaluateSettings(SavedRunSettings):
+    """The evaluation."""
+
+    episodes: int | None = setting(
+        None, "levels a split; None is the run's final_episodes", least=1, most=seeds.LEVELS_PER_SET
+    )
+    json: bool = setting(False, "print JSON in place of a table")
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("dyna-dqn evaluate", DESCRIPTION)
+    parser.add_operand("run", "a run's folder, or a checkpoint file")
+    parser.add_argument(
+        "--splits",
+        "--split",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the splits to score (default: all, or train with --env_kwargs)",
+    )
+    parser.add_settings(EvaluateSettings)
+    given = parser.read(arguments)
+    run, splits = given.pop("run"), given.pop("splits")
+    settings = EvaluateSettings(**given)
+    with redirect_stdout(sys.stderr):  # an environment that prints must not spoil the JSON
+        answer = evaluate(SavedRun(run, settings), splits, settings)
+    print(json.dumps(answer, indent=2) if settings.json else _text(answer))
+    return 0
+
+
+def evaluate(
+    saved: SavedRun, splits: Sequence[str] | None, settings: EvaluateSettings
+) -> dict[str, Any]:
+    """Returns the scores under the keys that summary.json uses."""
+    from .scores import score
+
+    splits = splits or (["train"] if settings.env_kwargs else list(saved.game.splits))
+    arguments = {split: saved.arguments(split) for split in splits}
+    levels = saved.levels(settings.episodes or saved.config.final_episodes)
+    policy = saved.load()
+
+    def scores(budget: int) -> dict[str, Any]:
+        return {
+            split: score(saved.game, own, actor(policy, budget), levels)
+            for split, own in arguments.items()
+        }
+
+    answer = {
+        "game": saved.config.game,
+        "checkpoint": str(saved.checkpoint.path),
+        "real_steps": saved.checkpoint.counters["real_steps"],
+        "eval_seed": saved.eval_seed,
+        "env_kwargs": settings.env_kwargs,
+        "eval": scores(0),
+    }
+    if budget := settings.plan_budget:
+        answer["eval_planning"] = {"budget": budget, "eval": scores(budget)}
+    return answer
+
+
+def _text(answer: Mapping[str, Any]) -> str:
+    changed = f" with {json.dumps(answer['env_kwargs'])}" if answer["env_kwargs"] else ""
+    parts = [
+        f"{answer['checkpoint']}: {answer['real_steps']:,} real steps\n",
+        _table(f"{answer['game']}{changed}: greedy policy", answer["eval"]),
+    ]
+    if planning := answer.get("eval_planning"):
+        title = f"{answer['game']}{changed}: planning with {planning['budget']} expansions"
+        parts.append(_table(title, planning["eval"]))
+    return "\n".join(parts).rstrip()
+
+
+def _table(title: str, cards: Mapping[str, Any]) -> str:
+    def number(value: float | None) -> str:
+        return "-" if value is None else f"{value:.3f}"
+
+    def estimate(card: Mapping[str, Any], name: str) -> str:
+        ends = card[f"{name}_interval"]
+        return number(card[name]) + (f" [{', '.join(map(number, ends))}]" if ends else "")
+
+    header = ["Split", "Episodes", "Success", "Return", "SD of return", "Optimal actions"]
+    rows = [
+        [
+            *(split, str(card["episodes"]), estimate(card, "success"), estimate(card, "return")),
+            *(number(card["return_std"]), number(card["optimal_actions"])),
+        ]
+        for split, card in cards.items()
+    ]
+    return markup.markdown(markup.Table(title, header, rows, names=1))

@@ -1,0 +1,93 @@
+"""Plays one episode a step at a time, and beside it the model's open-loop rollout."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...envs.collection import Act, TrackedEnv
+from ...envs.game import Arguments, Env, Game
+from ...errors import UsageError
+from ...specs import Array, Dynamics, Episode
+
+
+class View(NamedTuple):
+    """An episode so far, real or imagined."""
+
+    picture: Array
+    total_reward: float
+    ending: str = ""
+    """How it ended, once it has."""
+
+
+class Moment(NamedTuple):
+    level: int
+    step: int
+    action: int | None
+    """The game's own number for the action that led here."""
+    reward: float
+    real: View
+    imagined: View | None
+
+
+class Stage:
+    def __init__(self, game: Game, arguments: Arguments, *, imagine: bool) -> None:
+        self._game = game
+        # A model predicts observations, so beside one the real episode is drawn the same way.
+        renderer = None if imagine else _with_renderer(game, arguments)
+        self._renders = renderer is not None
+        self._slot = TrackedEnv(game, renderer or game.make(arguments))
+
+    def close(self) -> None:
+        self._slot.env.close()
+
+    def play(self, act: Act, model: Dynamics | None, level: int, limit: int) -> Iterator[Moment]:
+        """The model is given the first observation and the real actions, and nothing else."""
+        game, rng = self._game, np.random.default_rng(0)
+        obs = dream = game.encode([self._slot.reset({"seed": level})])
+        real = View(self._picture(obs), 0.0)
+        imagined = real if model else None
+        yield Moment(level, 0, None, 0.0, real, imagined)
+        seen = {obs.tobytes()}
+        for step in itertools.count(1):
+            action = act(obs)
+            raw, reward, terminated, episode = self._slot.step(int(action[0]))
+            obs = game.encode([raw])
+            ending = _ending(episode, terminated)
+            if not ending and game.repeats_are_loops:
+                ending = "stuck in a loop" if obs.tobytes() in seen else ""
+                seen.add(obs.tobytes())
+            ending = ending or ("cut short" if step == limit else "")
+            real = View(self._picture(obs), real.total_reward + reward, ending)
+            if model and imagined and not imagined.ending:
+                dream, rewards, ended, _ = model.step(dream, action, rng)
+                total = imagined.total_reward + float(rewards[0])
+                imagined = View(game.picture(dream[0]), total, "ended" if ended[0] else "")
+            yield Moment(level, step, int(action[0]) + game.first_action, reward, real, imagined)
+            if ending:
+                return
+
+    def _picture(self, obs: Array) -> Array:
+        return np.array(self._slot.env.render()) if self._renders else self._game.picture(obs[0])
+
+
+def _ending(episode: Episode | None, terminated: bool) -> str:
+    if episode is None:
+        return ""
+    if episode.success:
+        return "success"
+    if not terminated:
+        return "out of time"
+    return "ended" if episode.success is None else "failure"
+
+
+def _with_renderer(game: Game, arguments: Arguments) -> Env | None:
+    """Returns an environment that draws itself, if the game can."""
+    with game.make(arguments) as plain:
+        if "rgb_array" not in plain.metadata.get("render_modes", ()):
+            return None
+    try:
+        return game.make(arguments | {"render_mode": "rgb_array"})
+    except UsageError:  # it lists the mode, but takes no such argument
+        return None

@@ -1,0 +1,81 @@
+"""The `report` command: curves and tables from a folder of runs."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ...errors import UsageError
+from ...settings.flags import Parser
+from ...settings.values import setting
+from ...store import atomic
+from .. import markup, seed_lists
+
+DESCRIPTION = """\
+Finds the runs under DIR, groups them by arm, and writes learning curves and tables with 95%
+intervals over seeds. Only finished runs count; the others are named."""
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    """The report."""
+
+    out: str | None = setting(None, "the folder to write to; None is DIR/report")
+    x: Literal["steps", "time"] = setting("steps", "curves against real steps, or wall time")
+    metric: Literal["auto", "success", "return"] = setting(
+        "auto", "success or return; auto is success where the game has it"
+    )
+    threshold: float | None = setting(
+        None, "count the steps to this score; None is 0.9 for success, and none for return"
+    )
+    planning_curves: bool = setting(True, "draw planning scores too, as dashed lines")
+
+
+def main(arguments: Sequence[str]) -> int:
+    given = _parser().read(arguments)
+    root, splits = Path(given.pop("dir")).expanduser(), given.pop("splits")
+    seeds = seed_lists.parse(typed) if (typed := given.pop("seeds")) else None
+    settings = ReportSettings(**given)
+
+    from . import figures, groups, results, tables  # late, to keep SciPy out of --help
+
+    arms, warnings = groups.collect(root, seeds)
+    _warn(warnings)
+    if not any(arm.finished for arm in arms):
+        raise UsageError(f"no run in {root} has finished, so there is nothing to report")
+    metric = None if settings.metric == "auto" else settings.metric
+    shown = results.compute(arms, metric, settings.threshold, splits)
+    _warn(gaps := list(results.warnings(shown)))
+
+    out = Path(settings.out).expanduser() if settings.out else root / "report"
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write to {out}: {error.strerror}; choose another --out") from None
+    texts = tables.files(shown, warnings + gaps)
+    for name, text in texts.items():
+        atomic.write_text(out / name, text)
+    drawn = [result for result in shown if settings.planning_curves or not result.budget]
+    pictures = figures.write(drawn, settings.x, out)
+    print(tables.overview(shown))
+    print(f"In {out}: {', '.join(texts)}, and {len(pictures) // 2} figures as PNG and PDF.")
+    return 0
+
+
+def _parser() -> Parser:
+    parser = Parser("dyna-dqn report", DESCRIPTION)
+    parser.add_operand("dir", "a folder with runs anywhere under it")
+    parser.add_argument(
+        "--splits", nargs="+", metavar="NAME", help="the splits to show, in order (default: all)"
+    )
+    parser.add_argument(
+        "--seeds", nargs="+", metavar="N", help="the seeds to expect and use, as 0-9 (default: all)"
+    )
+    parser.add_settings(ReportSettings)
+    return parser
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {markup.printable(warning)}", file=sys.stderr)

@@ -1,0 +1,145 @@
+"""Sorts the runs under a folder into arms, and says what is wrong with each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...errors import UsageError
+from ...store.run_folder import RunFolder
+from .. import manifest, seed_lists
+from ..manifest import Manifest
+from . import records
+from .records import Record
+
+_INCIDENTAL = ("seed", "logdir", "overwrite", "listen", "key_file")
+
+
+@dataclass
+class Group:
+    """The runs of one arm."""
+
+    game: str
+    method: str
+    comments: str
+    folder: Path
+    runs: list[Record] = field(default_factory=list)
+    manifest: Manifest | None = None
+    name: str = ""
+    expected: set[int] = field(default_factory=set)
+
+    @property
+    def seeds(self) -> set[int]:
+        return {run.seed for run in self.runs}
+
+    @property
+    def finished(self) -> list[Record]:
+        """The runs that count: one a seed."""
+        by_seed = {run.seed: run for run in reversed(self.runs) if not run.fault}
+        return [by_seed[seed] for seed in sorted(by_seed)]
+
+    def warnings(self) -> Iterator[str]:
+        counted = self.finished
+        if missing := self.expected - self.seeds:
+            many = len(missing) > 1
+            yield f"seed{'s' * many} {seed_lists.spell(missing)} {'are' if many else 'is'} missing"
+        for run in self.runs:
+            if run not in counted:
+                fault = run.fault or f"has a second run, in {run.path},"
+                yield f"seed {run.seed} {fault} and is left out"
+        for name in sorted({name for run in counted for name in run.settings} - {*_INCIDENTAL}):
+            if len(sides := _seeds_by_value(counted, name)) > 1:
+                told = (f"{value} in seed {seed_lists.spell(seeds)}" for value, seeds in sides)
+                yield f"runs differ in {name}: {'; '.join(told)}"
+
+
+def collect(root: Path, seeds: Sequence[int] | None) -> tuple[list[Group], list[str]]:
+    """Returns the arms, in their sweep's order, and warnings. `seeds` selects runs."""
+    if not root.is_dir():
+        raise UsageError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}")
+    found, warnings = _find(root)
+    if not found:
+        why = (
+            "it is empty" if not any(root.iterdir()) else "no folder in it has a run's config.yaml"
+        )
+        raise UsageError(f"there are no runs in {root}: {warnings[0] if warnings else why}")
+    groups = sorted(_merge(found), key=_order)
+    _name(groups)
+    for group in groups:
+        group.expected = set(seeds or _expected(group, groups))
+    for group in groups:
+        kept = (run for run in group.runs if not seeds or run.seed in seeds)
+        group.runs = sorted(kept, key=lambda run: run.seed)
+        game = f" on {group.game}" if any(other.game != group.game for other in groups) else ""
+        warnings += [f"{group.name}{game}: {warning}" for warning in group.warnings()]
+    return groups, warnings
+
+
+def _find(root: Path) -> tuple[list[Group], list[str]]:
+    """Returns a group for each arm in each folder."""
+    groups: dict[tuple[str, str, str, Path], Group] = {}
+    warnings = []
+    for path in records.folders(root):
+        if listed := manifest.read(path):
+            key = listed.game, listed.method, listed.comments, path
+            groups[key] = Group(*key, manifest=listed, expected=set(listed.seeds))
+        if run := records.read(path):
+            game, method, comments = (str(run.settings[n]) for n in ("game", "method", "comments"))
+            key = game, method, comments, path.parent
+            groups.setdefault(key, Group(*key)).runs.append(run)
+        elif RunFolder(path).metrics_file.exists():
+            warnings.append(f"{path} has no readable config.yaml and is left out")
+    return list(groups.values()), warnings
+
+
+def _merge(found: Sequence[Group]) -> Iterator[Group]:
+    """Joins an arm that is spread over several folders, unless they repeat a seed."""
+    alike = defaultdict(list)
+    for group in found:
+        alike[group.game, group.method, group.comments].append(group)
+    for first, *others in alike.values():
+        seeds = [seed for group in (first, *others) for seed in group.seeds]
+        if len(seeds) > len(set(seeds)):
+            yield from (first, *others)
+            continue
+        for other in others:
+            first.runs += other.runs
+            first.expected |= other.expected
+        yield first
+
+
+def _order(group: Group) -> tuple[str, float]:
+    return group.game, group.manifest.position if group.manifest else float("inf")
+
+
+def _name(groups: Sequence[Group]) -> None:
+    """Gives each arm the shortest name that no other arm of its game has."""
+
+    def candidates(group: Group) -> list[str]:
+        own = group.method if group.comments == "default" else group.comments
+        given = group.manifest.name if group.manifest else ""
+        return [given or own, own, f"{group.method},{group.comments}", str(group.folder)]
+
+    unnamed = list(groups)
+    for level in range(4):
+        for group in unnamed:
+            group.name = candidates(group)[level]
+        uses = Counter((group.game, group.name) for group in groups)
+        unnamed = [group for group in unnamed if uses[group.game, group.name] > 1]
+
+
+def _expected(group: Group, groups: Sequence[Group]) -> set[int]:
+    """With no sweep to say, an arm should have its rivals' seeds, and no gaps in a range."""
+    if group.expected:
+        return group.expected
+    seeds = {seed for other in groups if other.game == group.game for seed in other.seeds}
+    span = range(min(seeds, default=0), max(seeds, default=0) + 1)
+    return set(span) if len(span) < 2 * len(seeds) else seeds
+
+
+def _seeds_by_value(runs: Sequence[Record], name: str) -> list[tuple[Any, list[int]]]:
+    values = [run.settings.get(name, "unset") for run in runs]
+    distinct = [value for i, value in enumerate(values) if value not in values[:i]]
+    pairs = list(zip(runs, values, strict=True))
+    return [(value, [run.seed for run, own in pairs if own == value]) for value in distinct]

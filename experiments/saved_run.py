@@ -1,0 +1,77 @@
+"""The saved policy that `evaluate` and `play` put to the test, and the levels that it faces."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import seeds
+from ..config import Config
+from ..errors import UsageError, suggestion
+from ..settings.values import setting
+from ..store.run_folder import open_checkpoint
+
+if TYPE_CHECKING:
+    from ..agents.policy import Policy
+    from ..envs.collection import Act
+
+
+@dataclass(frozen=True)
+class SavedRunSettings:
+    checkpoint: str = setting("last", "last, best, a step, or a file")
+    plan_budget: int = setting(0, "search with this many expansions a decision", least=0)
+    env_kwargs: dict[str, Any] = setting({}, "arguments over the split's, as '{name: value}'")
+    eval_seed: int | None = setting(
+        None, "which set of held-out levels; None is the run's", least=0, most=seeds.LEVEL_SETS - 1
+    )
+
+
+class SavedRun:
+    """Checks everything that it can before `load`, which imports TensorFlow."""
+
+    def __init__(self, run: str, settings: SavedRunSettings) -> None:
+        from ..envs import open_game  # late, to keep Gymnasium out of --help
+
+        self._settings = settings
+        self.checkpoint = open_checkpoint(run, settings.checkpoint)
+        self.config = Config(**self.checkpoint.meta["config"])
+        self.game = open_game(self.config)
+        self.eval_seed = self.config.eval_seed if settings.eval_seed is None else settings.eval_seed
+        if settings.plan_budget:
+            self.require_model("plan_budget")
+
+    def require_model(self, flag: str) -> None:
+        if not self.config.imagines:
+            raise UsageError(f"--{flag} needs a model, and this run's method, DQN, has none")
+        if not self.game.has_dynamics:
+            raise UsageError(f"--{flag} needs a model, and this run has none of {self.config.game}")
+
+    def arguments(self, split: str) -> dict[str, Any]:
+        """Returns a split's checked arguments for `game.make`."""
+        if split not in self.game.splits:
+            raise UsageError(
+                f"this run has no split {split!r}: there are {', '.join(self.game.splits)}."
+                f"{suggestion(split, self.game.splits)}"
+            )
+        arguments = self.game.splits[split] | self._settings.env_kwargs
+        changed = " with these env_kwargs" if self._settings.env_kwargs else ""
+        self.game.check_split(split + changed, arguments)
+        return arguments
+
+    def levels(self, count: int) -> range:
+        """The evaluator's own levels, in its order."""
+        return seeds.evaluation_levels(self.eval_seed, count)
+
+    def load(self) -> "Policy":
+        from ..api import policy_from
+
+        # A GPU's kernels may round differently from one launch to the next.
+        os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")
+        return policy_from(self.checkpoint)
+
+
+def actor(policy: "Policy", budget: int) -> "Act":
+    """Returns the policy with a fresh, fixed random stream, as the evaluator has."""
+    rng = np.random.default_rng(0)
+    return lambda obs: policy.plan(obs, budget, rng)

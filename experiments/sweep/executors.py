@@ -1,0 +1,61 @@
+"""Carries out a checked sweep, here or on Slurm. Each function returns the exit status."""
+
+import signal
+from collections.abc import Sequence
+from contextlib import closing
+
+from ...mp.supervision.progress import say
+from . import local, slurm
+from .jobs import Job, write_manifests
+from .progress import SweepProgress
+from .slurm_settings import SlurmSettings
+
+
+def here(jobs: Sequence[Job], parallel: int | None, *, dry_run: bool) -> int:
+    left = [job for job in jobs if job.state != "finished"]
+    at_once = min(len(left), parallel or local.width(jobs, *local.room()))
+    say(f"{_to_do(jobs, left)}, {at_once} at once." if left else "Every run is finished.")
+    if dry_run:
+        return 0
+    write_manifests(jobs)
+    if not left:
+        return 0
+    with closing(SweepProgress(len(left))) as progress:
+        stopped_by = local.execute(left, at_once, progress)
+    if stopped_by:
+        say(f"Stopped by {signal.Signals(stopped_by).name}. The same command resumes.")
+        return 128 + stopped_by
+    return 1 if progress.failures else 0
+
+
+def on_slurm(
+    jobs: Sequence[Job], settings: SlurmSettings, parallel: int | None, *, dry_run: bool
+) -> int:
+    asked = slurm.parameters(jobs, settings, parallel)
+    slurm.check()
+    left = [job for job in jobs if job.state != "finished"]
+    queued = {job.folder.path for job in slurm.queued(left)}
+    absent = [job for job in left if job.folder.path not in queued]
+    say(
+        f"{_to_do(jobs, left)}: {len(queued)} already queued and {len(absent)} to submit, each for "
+        f"{asked['cpus_per_task']} CPUs, {asked['mem']} of memory and {asked['time']} minutes."
+        if left
+        else "Every run is finished."
+    )
+    for job in absent:
+        if cause := job.last_error():
+            say(f"  {job} failed last time: {cause}")
+    if dry_run:
+        return 0
+    write_manifests(jobs)
+    slurm.submit(absent, settings, parallel)
+    if not (left and settings.slurm_wait):
+        return 0
+    say("Waiting. Ctrl-C leaves the jobs in the queue.")
+    with closing(SweepProgress(len(left))) as progress:
+        slurm.follow(left, progress)
+    return 1 if progress.failures else 0
+
+
+def _to_do(jobs: Sequence[Job], left: Sequence[Job]) -> str:
+    return f"{len(left)} of {len(jobs)} runs to train"

@@ -1,0 +1,23 @@
+"""The encoder that assumes nothing."""
+
+import tensorflow as tf
+from keras import layers
+
+from ...config import Config
+from ...specs import Spec
+from ..inputs import features
+from .base import Encoder
+
+
+class Flat(Encoder):
+    """The observation as one vector, for a multilayer perceptron."""
+
+    hidden_layers = 2
+    xla = True
+
+    def __init__(self, spec: Spec, config: Config) -> None:
+        super().__init__(spec, config)
+        self.flatten = layers.Flatten()
+
+    def call(self, obs: tf.Tensor) -> tf.Tensor:
+        return self.flatten(features(self.spec, obs))

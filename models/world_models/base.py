@@ -1,0 +1,81 @@
+"""The base of all world models."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+from ...config import Config
+from ...specs import Spec
+from ..scales import two_hot
+from .codecs import CODECS, draw, likely
+
+# Zero and the powers of two are bins, so the usual rewards are predicted exactly.
+_POWERS = 2.0 ** np.arange(-6, 17)
+REWARD_BINS = np.concatenate([-_POWERS[::-1], [0], _POWERS]).astype(np.float32)
+
+
+class WorldModel(layers.Layer):
+    """Predicts the next observation, the reward and termination.
+
+    A subclass writes `transition`. This class scores and samples its predictions.
+    """
+
+    xla = False
+    """Whether to compile with XLA. On a CPU it speeds dense layers up and slows convolutions."""
+
+    def __init__(self, spec: Spec, config: Config) -> None:
+        super().__init__(autocast=False)
+        self.spec = spec
+        self.codec = CODECS[spec.kind](spec)
+        self.outcome = keras.Sequential(
+            [layers.Dense(max(config.size_model, 64), "relu"), layers.Dense(len(REWARD_BINS) + 2)]
+        )
+
+    def transition(self, inputs: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Maps `inputs.features` and one-hot actions to a prediction and a summary.
+
+        The prediction has the shape of `inputs`, but `self.codec.width` on its last axis.
+        Reward and termination are read from the summary, which is [batch, features].
+        """
+        raise NotImplementedError
+
+    def build(self, obs_shape: tuple[int, ...]) -> None:
+        """The layers build themselves in the first call."""
+
+    def call(self, obs: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        one_hot = tf.one_hot(action, self.spec.num_actions)
+        prediction, summary = self.transition(self.codec.inputs(obs), one_hot)
+        logits = self.outcome(summary)
+        return prediction, logits[:, :-2], logits[:, -2:]
+
+    def row_losses(
+        self,
+        obs: tf.Tensor,
+        action: tf.Tensor,
+        reward: tf.Tensor,
+        next_obs: tf.Tensor,
+        terminated: tf.Tensor,
+    ) -> tf.Tensor:
+        """Returns [batch, 3]: the losses of observation, reward and termination."""
+        prediction, reward_logits, end_logits = self(obs, action)
+        ended = tf.one_hot(tf.cast(terminated, tf.int32), 2)
+        losses = (
+            self.codec.loss(prediction, obs, next_obs),
+            tf.nn.softmax_cross_entropy_with_logits(two_hot(reward, REWARD_BINS), reward_logits),
+            tf.nn.softmax_cross_entropy_with_logits(ended, end_logits),
+        )
+        return tf.stack(losses, axis=1)
+
+    def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Draws the fields of an `Outcome`."""
+        prediction, reward_logits, end_logits = self(obs, action)
+        seeds = tf.unstack(tf.random.experimental.stateless_split(seed, 3))
+        next_obs, doubt = self.codec.sample(prediction, obs, seeds[0])
+        # A reward between two bins is shared by both, so average around the bin drawn. The
+        # mean over all bins would be a little above zero at every step.
+        chances = likely(reward_logits)
+        near = tf.abs(tf.range(len(REWARD_BINS)) - draw(chances, seeds[1])[:, None]) <= 1
+        chances = tf.where(near, chances, 0.0)
+        reward = tf.reduce_sum(chances * REWARD_BINS, axis=1) / tf.reduce_sum(chances, axis=1)
+        return next_obs, reward, draw(likely(end_logits), seeds[2]) == 1, doubt

@@ -1,0 +1,46 @@
+"""The bottleneck model of Zhao et al. (2021)."""
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+from ...config import Config
+from ...specs import Spec
+from ..attention import CellSet, Transformer, top_k_attention
+from .base import WorldModel
+
+
+class BottleneckModel(WorldModel):
+    """Selects a few items by attention, runs the dynamics on them, and writes the result back."""
+
+    def __init__(self, spec: Spec, config: Config) -> None:
+        super().__init__(spec, config)
+        size = config.size_model
+        self.k = min(config.size_bottleneck, spec.shape[0] * spec.shape[1])
+        self.cells = CellSet(spec, size)
+        self.context = layers.Conv2D(size, 3, padding="same")
+        self.action = layers.Dense(size)
+        self.prepare = layers.Dense(size, "relu")
+        self.queries = self.add_weight((config.size_bottleneck, size), "orthogonal")
+        self.keys = layers.Dense(size)
+        self.dynamics = Transformer(size)
+        self.write_back = layers.MultiHeadAttention(2, size // 2)
+        self.classes = keras.Sequential(
+            [
+                layers.Dense(2 * size, "relu"),
+                layers.Dense(self.codec.width),
+                layers.Reshape((*spec.shape[:2], self.codec.width)),
+            ]
+        )
+
+    def transition(self, inputs: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        cells = self.cells(inputs)
+        cells += tf.reshape(self.context(inputs), tf.shape(cells))
+        # The action steers the selection and the dynamics. It reaches the cells only through them.
+        steer = self.action(action)[:, None]
+        items = self.prepare(cells + steer)
+        scores = tf.einsum("qd,bcd->bqc", self.queries, self.keys(items))
+        weights = top_k_attention(scores, self.k)
+        selected = self.dynamics(weights @ items + self.queries + steer)
+        cells += self.write_back(cells, selected)
+        return self.classes(cells), tf.reduce_mean(selected, axis=1)

@@ -1,0 +1,169 @@
+"""How each kind of observation enters a world model, is predicted, scored and sampled."""
+
+import math
+
+import tensorflow as tf
+from keras import layers
+
+from ...specs import Spec
+from ..inputs import features
+
+# A softmax never reaches zero. Over a grid's many cells the leftovers would add up to
+# frequent nonsense, so classes this much less likely than the best are never drawn.
+MIN_RELATIVE_PROBABILITY = 0.02
+
+
+def likely(logits: tf.Tensor) -> tf.Tensor:
+    """Returns probabilities over the last axis, with the unlikely classes removed."""
+    relative = tf.exp(logits - tf.reduce_max(logits, axis=-1, keepdims=True))
+    kept = tf.where(relative < MIN_RELATIVE_PROBABILITY, 0.0, relative)
+    return kept / tf.reduce_sum(kept, axis=-1, keepdims=True)
+
+
+def draw(probabilities: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    """Samples a class from the last axis."""
+    chance = tf.random.stateless_uniform(tf.shape(probabilities[..., :1]), seed, 1e-5, 1 - 1e-5)
+    passed = tf.cumsum(probabilities, axis=-1)[..., :-1] < chance
+    return tf.reduce_sum(tf.cast(passed, tf.int32), axis=-1)
+
+
+class Codec(layers.Layer):
+    """The part of a world model that depends only on the kind of observation."""
+
+    width: int
+    """The size of a prediction's last axis."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(autocast=False)
+        self.spec = spec
+
+    def inputs(self, obs: tf.Tensor) -> tf.Tensor:
+        return features(self.spec, obs)
+
+    def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
+        """Updates any running statistics with a real batch."""
+
+    def loss(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        """Returns [batch] losses."""
+        raise NotImplementedError
+
+    def sample(
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns next observations, and the [batch] doubt about them."""
+        raise NotImplementedError
+
+
+class Categories(Codec):
+    """Grids and discrete observations: logits for every class of every cell."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.width = sum(spec.classes)
+        self.unchanged = 5.0 if spec.kind == "grid" else 0.0  # most cells of a grid stay put
+
+    def _logits(self, prediction: tf.Tensor, obs: tf.Tensor) -> list[tf.Tensor]:
+        logits = prediction + self.unchanged * self.inputs(obs)
+        return list(tf.split(logits, self.spec.classes, axis=-1))
+
+    def loss(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        log_p = tf.concat([tf.nn.log_softmax(x) for x in self._logits(prediction, obs)], axis=-1)
+        return -_sum_rows(log_p * self.inputs(next_obs))
+
+    def sample(
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        logits = self._logits(prediction, obs)
+        channels = [likely(each) for each in logits]
+        drawn = [draw(p, seed + [0, i]) for i, p in enumerate(channels)]  # noqa: RUF005
+        if self.spec.has_agent:
+            drawn[0] = self._draw_with_one_agent(logits[0], seed)
+        doubt = tf.add_n(
+            [_sum_rows(1 - tf.reduce_max(p, axis=-1, keepdims=True)) for p in channels]
+        )
+        return tf.cast(tf.stack(drawn, axis=-1), obs.dtype), doubt
+
+    def _draw_with_one_agent(self, logits: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """Draws every cell, given that exactly one of them holds the agent."""
+        first = self.spec.first_agent_class
+        others, agent = logits[..., :first], logits[..., first:]
+        odds = agent - tf.reduce_logsumexp(others, axis=-1, keepdims=True)
+        poses = math.prod(odds.shape[1:])
+        pose = draw(likely(tf.reshape(odds, (-1, poses))), seed + [1, 0])  # noqa: RUF005
+        placed = tf.reshape(tf.one_hot(pose, poses, dtype=tf.int32), (-1, *odds.shape[1:]))
+        agent_class = tf.reduce_sum(placed * tf.range(first, logits.shape[-1]), axis=-1)
+        return tf.where(tf.reduce_any(placed > 0, -1), agent_class, draw(likely(others), seed))
+
+
+class Deltas(Codec):
+    """Vectors: the mean and deviation of each entry's change, in normalised units."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.width = 2 * spec.shape[0]
+        # Row 0 is for observations and row 1 for their changes.
+        self.mean = self.add_weight((2, *spec.shape), "zeros", trainable=False)
+        self.variance = self.add_weight((2, *spec.shape), "ones", trainable=False)
+        self.count = self.add_weight((), "zeros", trainable=False)
+
+    def _deviation(self, row: int) -> tf.Tensor:
+        return tf.sqrt(self.variance[row]) + 1e-6
+
+    def inputs(self, obs: tf.Tensor) -> tf.Tensor:
+        return tf.clip_by_value((obs - self.mean[0]) / self._deviation(0), -10, 10)
+
+    def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
+        self.count.assign(self.count + 1)
+        rate = 1 / self.count
+        mean, variance = tf.nn.moments(tf.stack([obs, next_obs - obs]), axes=1)
+        shift = mean - self.mean
+        self.mean.assign(self.mean + rate * shift)
+        self.variance.assign((1 - rate) * (self.variance + rate * shift**2) + rate * variance)
+
+    def _normal(self, prediction: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        mean, raw = tf.split(prediction, 2, axis=-1)
+        return mean, tf.nn.softplus(raw) + 1e-3
+
+    def loss(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        mean, deviation = self._normal(prediction)
+        target = (next_obs - obs - self.mean[1]) / self._deviation(1)
+        surprise = 0.5 * ((target - mean) / deviation) ** 2 + tf.math.log(deviation)
+        # Beta-NLL (Seitzer et al., 2022): plain likelihood gives up on the hard rows.
+        return _sum_rows(surprise * tf.stop_gradient(deviation))
+
+    def sample(
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        mean, deviation = self._normal(prediction)
+        change = mean + deviation * tf.random.stateless_normal(tf.shape(mean), seed)
+        next_obs = obs + self.mean[1] + change * self._deviation(1)
+        # An entry that rests on its bound lands just past it half the time; that is no fault.
+        bounded = tf.clip_by_value(next_obs, self.spec.low, self.spec.high)
+        near = tf.abs(next_obs - bounded) < self._deviation(1)
+        return tf.where(near, bounded, next_obs), tf.reduce_mean(deviation, axis=-1)
+
+
+class Frames(Codec):
+    """Pixels: the expected change of the newest frame. Older frames shift along."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.width = spec.shape[-1]
+
+    def loss(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        change = (tf.cast(next_obs[:, -1], tf.float32) - tf.cast(obs[:, -1], tf.float32)) / 127.5
+        return _sum_rows((prediction - change) ** 2) / self.width
+
+    def sample(
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        frame = tf.round(tf.cast(obs[:, -1], tf.float32) + 127.5 * prediction)
+        frame = tf.cast(tf.clip_by_value(frame, 0, 255), tf.uint8)
+        return tf.concat([obs[:, 1:], frame[:, None]], axis=1), tf.zeros(tf.shape(obs)[:1])
+
+
+CODECS = {"grid": Categories, "discrete": Categories, "vector": Deltas, "pixels": Frames}
+
+
+def _sum_rows(x: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(x, axis=list(range(1, x.shape.rank)))

@@ -1,0 +1,28 @@
+"""A world model that assumes nothing."""
+
+import math
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+from ...config import Config
+from ...specs import Spec
+from .base import WorldModel
+
+
+class FlatModel(WorldModel):
+    """A multilayer perceptron over the whole observation."""
+
+    xla = True
+
+    def __init__(self, spec: Spec, config: Config) -> None:
+        super().__init__(spec, config)
+        shape = (*spec.shape[:-1], self.codec.width)
+        self.flatten = layers.Flatten()
+        self.body = keras.Sequential([layers.Dense(config.size_model, "silu") for _ in range(2)])
+        self.head = keras.Sequential([layers.Dense(math.prod(shape)), layers.Reshape(shape)])
+
+    def transition(self, inputs: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        summary = self.body(tf.concat([self.flatten(inputs), action], axis=1))
+        return self.head(summary), summary

@@ -1,0 +1,239 @@
+"""Starts child processes, and makes sure that none outlives the main one."""
+
+import faulthandler
+import importlib
+import multiprocessing
+import os
+import secrets
+import signal
+import sys
+import threading
+import time
+import traceback
+import types
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import connection, forkserver, resource_tracker
+from multiprocessing.managers import SyncManager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import cloudpickle
+import gymnasium as gym
+import psutil
+
+from ... import envs, runtime  # noqa: F401  (our games are registered before the caller's)
+from ...errors import NonFiniteError, RunError, UsageError
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+_SELF_REGISTERING = ("minigrid.", "ale_py.")
+_FORKS = sys.platform == "linux"  # elsewhere, forking after TensorFlow's import is not safe
+
+
+class Failure(NamedTuple):
+    """Why a child ended."""
+
+    summary: str
+    traceback: str = ""
+    kind: type[Exception] = RunError
+
+
+class Child:
+    def __init__(self, name: str, process: Any, words: connection.Connection | None = None) -> None:
+        self.name, self._process, self._words = name, process, words
+        self.pid: int = process.pid
+
+    @property
+    def ended(self) -> bool:
+        return self._process.exitcode is not None
+
+    def wait(self, seconds: float) -> bool:
+        """Says whether the child has ended, waiting so long for it."""
+        self._process.join(seconds)
+        return self.ended
+
+    def failure(self) -> Failure | None:
+        """For a child that has ended: what went wrong, or None if it returned."""
+        with suppress(EOFError, OSError):
+            if self._words and self._words.poll():
+                words: Failure = self._words.recv()
+                return words
+        code = self._process.exitcode
+        if code < 0:
+            hint = ", perhaps for lack of memory" if code == -signal.SIGKILL else ""
+            return Failure(f"was killed by {signal.Signals(-code).name}{hint}")
+        return Failure(f"exited with status {code}") if code else None
+
+
+class Launcher:
+    """A context manager. On leaving it, every process that it started is gone."""
+
+    def __init__(self, game: str) -> None:
+        # Children do not rerun the caller's script, so a game registered there travels with them.
+        spec = gym.registry.get(game)
+        travels = spec and not str(spec.entry_point).startswith(_SELF_REGISTERING)
+        self._registration = cloudpickle.dumps(spec) if travels else b""
+        self._processes: dict[int, psutil.Process] = {}
+        self._helpers: list[Any] = []
+
+    def __enter__(self) -> Self:
+        # Python offers no public way to stop these two, and they would linger until it exits.
+        tracker: Any = resource_tracker._resource_tracker
+        server: Any = forkserver._forkserver
+        if tracker._pid is None:
+            with _starting():
+                tracker.ensure_running()
+            self._helpers.append(tracker)
+            self._watch(tracker._pid)
+        if _FORKS and server._forkserver_pid is None:
+            server.set_forkserver_preload([f"{__package__}.preload"])
+            with _starting():
+                server.ensure_running()
+            self._helpers.append(server)
+            self._watch(server._forkserver_pid)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill_all()
+        for helper in self._helpers:
+            with suppress(OSError):
+                helper._stop()
+
+    def start_manager(self) -> tuple[SyncManager, Child]:
+        # An abstract socket is no file, so a killed run leaves none behind.
+        address = f"\0dyna-dqn-{secrets.token_hex(8)}" if sys.platform == "linux" else None
+        manager = SyncManager(address, ctx=multiprocessing.get_context("spawn"))
+        with _starting():
+            manager.start(_settle_in, ("manager",))
+        manager.shutdown.cancel()  # it is killed with the rest
+        child = Child("manager", manager._process)  # type: ignore[attr-defined]
+        self._watch(child.pid)
+        return manager, child
+
+    def start(
+        self, name: str, target: str, argument: Any, *, tensorflow: bool, log: Path | None = None
+    ) -> Child:
+        """Calls `target`, a `module:function` of this project, in a new process."""
+        forks = tensorflow and _FORKS
+        context: Any = multiprocessing.get_context("forkserver" if forks else "spawn")
+        reader, writer = context.Pipe(duplex=False)
+        arguments = (name, target, argument, writer, self._registration, log, tensorflow)
+        process = context.Process(target=_child_main, args=arguments, name=name)
+        try:
+            # A fork waits for TensorFlow's import, and signals must be heard meanwhile.
+            with writer, _starting(block_signals=not forks):
+                process.start()
+        except (OSError, EOFError) as error:
+            raise RunError(f"cannot start {name}: the fork server has died ({error})") from error
+        self._watch(process.pid)
+        return Child(name, process, reader)
+
+    def kill(self, child: Child) -> None:
+        if process := self._processes.pop(child.pid, None):
+            _kill([process])
+
+    def kill_all(self) -> None:
+        _kill(list(self._processes.values()))
+        self._processes.clear()
+
+    def memory(self) -> int:
+        """Returns the bytes in use by this process and its children, shared pages counted once."""
+        total = 0
+        for process in (psutil.Process(), *self._processes.values()):
+            with suppress(psutil.Error):
+                info = process.memory_full_info()
+                total += getattr(info, "pss", info.rss)
+        return total
+
+    def _watch(self, pid: Any) -> None:
+        with suppress(psutil.NoSuchProcess):
+            self._processes[pid] = psutil.Process(pid)
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    """Kills the processes and any that they started, and waits until they are dead."""
+    family = set(processes)
+    for process in processes:
+        with suppress(psutil.Error):
+            family.update(process.children(recursive=True))
+    for process in family:
+        with suppress(psutil.Error):
+            process.kill()
+    for process in family:  # `wait` would reap children that multiprocessing must reap itself
+        with suppress(psutil.Error):
+            for _ in range(500):
+                if process.status() == psutil.STATUS_ZOMBIE:
+                    break
+                time.sleep(0.01)
+
+
+@contextmanager
+def _starting(*, block_signals: bool = True) -> Iterator[None]:
+    """Sets up what a new process inherits, and puts it back afterwards."""
+    path = runtime.python_path()
+    wanted = runtime.QUIET | runtime.ONE_THREAD | {"PYTHONPATH": path, "PYTHONSAFEPATH": "1"}
+    before = {name: os.environ.get(name) for name in wanted}
+    os.environ.update(wanted)
+    # multiprocessing would run the caller's script again in each child.
+    main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
+    # Signals sent to the whole group are for the main process, even while a child is loading.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS if block_signals else ())
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _settle_in(name: str) -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    runtime.die_with_parent()
+    runtime.name_process(f"dyna:{name}")
+    faulthandler.enable()  # a crash in native code still shows where it happened
+
+    def leave_with_main() -> None:  # for systems on which `die_with_parent` does nothing
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=leave_with_main, daemon=True).start()
+
+
+def _child_main(
+    name: str,
+    target: str,
+    argument: Any,
+    words: connection.Connection,
+    registration: bytes,
+    log: Path | None,
+    tensorflow: bool,
+) -> None:
+    status = 0
+    try:
+        _settle_in(name)
+        if log:
+            runtime.log_to_file(log, name)
+        if registration:
+            spec = cloudpickle.loads(registration)
+            gym.registry.setdefault(spec.id, spec)
+        if tensorflow:
+            runtime.import_tensorflow()
+        module, _, function = target.partition(":")
+        getattr(importlib.import_module(f"...{module}", __package__), function)(argument)
+    except BaseException as error:  # noqa: BLE001  (the supervisor reports it)
+        kinds = (NonFiniteError, UsageError, RunError)
+        kind = next((kind for kind in kinds if isinstance(error, kind)), None)
+        summary = f"failed: {error}" if kind else f"raised {type(error).__name__}: {error}"
+        # Cut to fit the pipe, which nobody reads until this process has ended.
+        words.send(Failure(summary[:2000], traceback.format_exc()[-8000:], kind or RunError))
+        status = 1
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # an environment's stray threads must not keep the process alive

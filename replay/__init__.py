@@ -1,0 +1,1 @@
+"""The replay buffers. No other package imports cpprb."""
