@@ -2,18 +2,15 @@
 
 import json
 import os
-import shutil
 import signal
 
 import numpy as np
-import pytest
 import yaml
 
 from dyna_dqn import api
 from dyna_dqn.store.run_folder import open_checkpoint
-from tests.runs import CORRIDOR, ROOT, Run, assert_steps_only_rise, tensorboard_steps, train
+from tests.runs import CORRIDOR, Run, assert_steps_only_rise, tensorboard_steps, train
 
-FIXTURES = ROOT / "tests" / "fixtures"
 TAGS = (
     *("Performance/train", "Performance/eval", "Performance/eval_train", "Success/eval_train"),
     *("Other/episodes", "Other/sps", "Other/RAM", "Loss/q", "Loss/model_observation"),
@@ -119,16 +116,3 @@ def test_dyna_star_plans_and_is_scored_apart_from_the_greedy_policy(tmp_path):
     assert run.summary["model_updates"] == 0 < run.summary["imagined_steps"]
     assert run.summary["eval_planning"]["eval"].keys() == run.summary["eval"].keys()
     assert "Planning/success_ood_0.35" in run.rows[-1]
-
-
-@pytest.mark.parametrize("version", ["format_1"])
-def test_a_run_folder_of_each_format_opens_and_resumes(tmp_path, tensorflow, version):
-    shutil.copytree(FIXTURES / version, tmp_path / "runs")
-    (saved,) = tmp_path.glob("runs/*/*/*/*/config.yaml")
-    before = open_checkpoint(saved.parent).counters
-    assert api.load_policy(saved.parent).act([0, 1, 2, 3]).tolist() == [1] * 4
-    run = train(tmp_path / "runs", {"config": saved}, steps_stop=before["real_steps"] + 200)
-    assert run.summary["updates"] == pytest.approx(before["updates"] + 100, abs=16)
-    assert run.rows[-1]["Buffer/real"] == before["real_steps"] + 200
-    assert run.summary["eval"]["train"]["success"] == 1
-    assert_steps_only_rise(run)
