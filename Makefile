@@ -11,14 +11,15 @@ run: $(VENV)/.run
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
-# The checkout is the package `dyna_dqn`, which mypy can only see through a link of that name.
+# The checkout is the package `dyna_dqn`, which mypy and import-linter can only see through a link.
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	bin="$$(cd $(BIN) && pwd)" && folder="$$(mktemp -d)" && trap 'rm -r "$$folder"' EXIT && \
 	cd "$$folder" && ln -s "$(CURDIR)" dyna_dqn && \
 	"$$bin/mypy" --config-file dyna_dqn/pyproject.toml --cache-dir dyna_dqn/.mypy_cache \
-		--explicit-package-bases --exclude '^dyna_dqn/(tests|build|runs)/' dyna_dqn
+		--explicit-package-bases --exclude '^dyna_dqn/(tests|build|runs)/' dyna_dqn && \
+	"$$bin/lint-imports" --no-cache dyna_dqn/pyproject.toml
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 13) else \

@@ -1,51 +1,63 @@
 """The public Python surface."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import runtime
+from . import plugins
 from .config import Config
-from .envs import open_game
 from .errors import RunError, UsageError
+from .experiments.saved_run import policy_from
 from .mp import run
+from .mp.reporter import Callback
 from .mp.run import Result
 from .settings.files import read_settings
-from .store.checkpoints import Checkpoint
+from .settings.values import setting
 from .store.run_folder import open_checkpoint
 
 if TYPE_CHECKING:
     from .agents.policy import Policy
 
-__all__ = ["Config", "Result", "RunError", "UsageError", "load_policy", "train"]
+__all__ = [
+    "Config",
+    "Result",
+    "RunError",
+    "UsageError",
+    "load_policy",
+    "policy_from",
+    "setting",
+    "train",
+]
+Folder = str | os.PathLike[str]
 
 
-def train(config: Config | Mapping[str, Any] | str | os.PathLike[str]) -> Result:
+def train(config: Config | Mapping[str, Any] | Folder, callback: Callback | None = None) -> Result:
     """Starts, resumes or extends a run, as the command line does.
 
-    `config` is a `Config`, a mapping of settings, or the path of a YAML file. Raises
-    `UsageError` for bad settings, and `RunError` if the run fails.
+    `config` is a `Config`, a mapping of settings, or the path of a YAML file. In the first two,
+    `game` may be an environment's class or factory, and a plugin may be its class.
+    `callback(step, metrics)` gets each line of metrics, and stops the run, saved, by returning
+    False. Raises `UsageError` for bad settings, and `RunError` if the run fails.
     """
+    if callback is not None and not callable(callback):
+        raise UsageError("callback must be a function of (step, metrics)")
     if isinstance(config, str | os.PathLike):
         config = read_settings(Path(config))
-    return run.train(config if isinstance(config, Config) else Config(**config))
+    return run.train(config if isinstance(config, Config) else Config(**config), callback)
 
 
-def load_policy(run_folder: str | os.PathLike[str], checkpoint: str | int = "last") -> "Policy":
-    """Returns a run's policy, whose `.act(observations)` gives greedy actions for a batch.
+def load_policy(
+    run_folder: Folder, checkpoint: str | int = "last", *, game: Callable[..., Any] | None = None
+) -> "Policy":
+    """Returns a run's policy, with `.act(observations)` and `.q_values(observations)`.
 
-    `checkpoint` is `last`, `best`, a step, or a file.
+    `checkpoint` is `last`, `best`, a step, or a file. `game` is needed only for a run whose
+    game was a lambda or the like, in a process that did not train it.
     """
-    return policy_from(open_checkpoint(run_folder, str(checkpoint)))
-
-
-def policy_from(checkpoint: Checkpoint) -> "Policy":
-    game = open_game(Config(**checkpoint.meta["config"]))
-    weights = checkpoint.weights()  # at once, since a live run may replace the file
-    runtime.import_tensorflow()
-    from .agents.policy import Policy
-
-    policy = Policy(game)
-    policy.load(weights)
-    return policy
+    opened = open_checkpoint(run_folder, str(checkpoint))
+    if game is not None:
+        if not plugins.is_live(name := opened.meta["config"]["game"]):
+            raise UsageError(f"game: this run's game, {name}, can be imported, so give none")
+        plugins.provide(name, game)
+    return policy_from(opened)

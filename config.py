@@ -1,267 +1,91 @@
-"""Every setting of a run: typed, frozen and validated.
+"""`Config`: all the settings of a run, resolved, frozen and checked."""
 
-The defaults here suit RandDistShift-v0. Each family of games in `envs/` has a preset that
-replaces some of them.
-"""
-
-import dataclasses
+import copy
+import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from contextlib import suppress
+from dataclasses import InitVar, dataclass
+from typing import Any, Self
 
-from . import seeds
-from .errors import UsageError, suggestion
-from .settings import values
-from .settings.values import setting
+from .errors import UsageError
+from .runtime import log
+from .settings import groups, values
+from .settings.groups import GROUPS
+from .settings.schema import FIELDS, PLUGGABLE, Schema
 
+__all__ = ["FIELDS", "GROUPS", "Config", "experiment_changes", "parse_setting", "preset"]
 
-@dataclass(frozen=True)
-class RunSettings:
-    """The run."""
-
-    method: Literal["DQN_Dyna", "DQN"] = setting(
-        "DQN_Dyna", "DQN_Dyna, or DQN: the same learner, updates and batch size on real data only"
-    )
-    game: str = setting("RandDistShift-v0", "a Gymnasium id, or module:Id")
-    seed: int = setting(0, "the seed that every process derives its own from", least=0)
-    comments: str = setting("default", "a name for this variant, in the run's path", free=True)
-    logdir: str = setting("runs", "runs go in LOGDIR/game/method/comments/seed", free=True)
-    steps_stop: int = setting(30_000, "stop after this many real steps", least=1, free=True)
-    steps_max: int | None = setting(None, "a second limit on real steps", least=1, free=True)
-    episodes_max: int | None = setting(None, "stop after this many episodes", least=1, free=True)
-    deterministic: bool = setting(False, "run in lock step, for bit-identical weights")
+_GAME_NAMES = values.declarations(groups.GameSettings).keys()
+_SHAPE_THE_PRESET = {*_GAME_NAMES, "gamma"}
 
 
-@dataclass(frozen=True)
-class GameSettings:
-    """The game."""
-
-    env_kwargs: dict[str, Any] = setting({}, "the environment's arguments, as '{name: value}'")
-    max_episode_steps: int | None = setting(
-        None, "cut episodes here; None is the game's registered limit, or else 1000", least=1
-    )
-    clip_rewards: bool = setting(False, "train on rewards clipped to [-1, 1]; report raw ones")
-    size_world: int = setting(8, "RandDistShift: the grid's width and height", least=4, most=64)
-    full_view: bool = setting(True, "MiniGrid: see the whole grid, not the agent's partial view")
-    procgen_mode: Literal["easy", "hard", "extreme", "memory"] = setting(
-        "easy", "Procgen: easy, hard, extreme or memory"
-    )
-    num_levels: int = setting(200, "Procgen: training levels; 0 is all", least=0, most=2**30)
-    start_level: int = setting(0, "Procgen: the first training level", least=0, most=2**29)
-
-
-@dataclass(frozen=True)
-class NetworkSettings:
-    """The Q-network."""
-
-    type_extractor: str = setting(
-        "propagation",
-        "the encoder: egocentric, propagation, conv, set, mlp, nature, impala or module:Class",
-    )
-    size_hidden: int = setting(64, "units in each hidden layer", least=1, most=8192)
-    layer_norm: bool = setting(False, "normalise the hidden layers")
-    dueling: bool = setting(False, "separate heads for the state's value and the advantages")
-    value_bins: int = setting(
-        0, "two-hot bins from return_min to return_max; 0 is a scalar head", least=0, most=1001
-    )
-    squash_values: bool = setting(False, "learn values on a square-root scale, for large returns")
-    return_min: float | None = setting(0.0, "the least possible return; targets are clipped to it")
-    return_max: float | None = setting(1.0, "the greatest possible return, likewise")
-
-
-@dataclass(frozen=True)
-class LearningSettings:
-    """Q-learning."""
-
-    lr: float = setting(3e-3, "Adam's learning rate at the start", above=0)
-    lr_final_share: float = setting(0.05, "the share of lr left at the end", least=0, most=1)
-    gamma: float = setting(0.9, "the discount", least=0, most=1)
-    n_step: int = setting(1, "rewards summed before bootstrapping", least=1, most=100)
-    action_gap: float = setting(
-        0.0, "advantage learning: how much to widen the best action's lead", least=0, most=0.99
-    )
-    size_batch: int = setting(64, "rows in an update, real and imagined together", least=1)
-    updates_per_step: float = setting(0.5, "Q updates for each real step", above=0, most=1000)
-    updates_per_call: int = setting(16, "updates run in one compiled call", least=1, most=1024)
-    learning_starts: int = setting(1000, "real steps before the first update", least=0)
-    target_every: int = setting(192, "updates between target copies, at most one a call", least=1)
-    average_over: int = setting(
-        1000, "the policy averages the weights of about this many updates; 0 is off", least=0
-    )
-    epsilon_final: float = setting(0.05, "the final chance of a random action", least=0, most=1)
-    epsilon_share: float = setting(
-        0.15, "the share of the run over which epsilon falls from 1", above=0, most=1
-    )
-
-
-@dataclass(frozen=True)
-class ReplaySettings:
-    """Replay."""
-
-    size_buffer: int = setting(100_000, "rows in the real buffer", least=1)
-    size_buffer_imagined: int = setting(20_000, "rows in the imagined buffer", least=1)
-    prioritized_replay: bool = setting(True, "sample real rows by priority")
-    prioritized_imagined: bool = setting(True, "sample imagined rows by priority")
-    rewarded_share: float = setting(
-        0.125,
-        "the share of real rows drawn from rewarded ones; a bias if rewards are random",
-        least=0,
-        most=1,
-    )
-    priority_alpha: float = setting(0.6, "the exponent on priorities", least=0, most=1)
-    priority_beta: float = setting(
-        0.4, "the exponent on importance weights, annealed from this to 1", least=0, most=1
-    )
-
-
-@dataclass(frozen=True)
-class DynaSettings:
-    """The model and imagination."""
-
-    learn_dyna_model: bool = setting(True, "1: a learned model; 0: Dyna*, the true dynamics")
-    dyna_source: Literal["replay", "env"] = setting(
-        "replay", "rollouts start from replay, or from env: counted steps of the Dyna explorers"
-    )
-    world_model: str = setting("grid", "grid, bottleneck, mlp, pixels or module:Class")
-    size_model: int = setting(32, "the world model's width", least=4, most=4096)
-    size_bottleneck: int = setting(8, "cells that the bottleneck model selects", least=1)
-    lr_model: float = setting(3e-3, "the model's learning rate at the start", above=0)
-    size_batch_model: int = setting(32, "real rows in a model update", least=1)
-    model_updates_per_step: float = setting(
-        0.5, "model updates a real step; falls to a fifth as it gets exact", above=0, most=100
-    )
-    model_warmup: int = setting(500, "model updates before any row is imagined", least=0)
-    max_model_error: float = setting(
-        0.9, "imagination shrinks to nothing as the model's error nears this", above=0
-    )
-    horizon: int = setting(10, "the most steps in a rollout", least=1, most=1000)
-    rollouts_per_order: int = setting(256, "rollouts in one work order", least=1, most=65_536)
-    imagined_per_step: float = setting(8.0, "rows imagined for each real step", above=0, most=1e4)
-    imagined_share: float = setting(0.5, "the share of imagined rows in a batch", least=0, most=1)
-    epsilon_imagined: float = setting(0.2, "the least epsilon in rollouts", least=0, most=1)
-    curiosity: float = setting(
-        0.9, "the share of exploring actions that the model picks for novelty", least=0, most=1
-    )
-    plan_budget: int = setting(
-        0, "also score a search with this many expansions a decision", least=0, free=True
-    )
-    plan_explore: bool = setting(False, "real explorers search too, with plan_budget")
-
-
-@dataclass(frozen=True)
-class EvaluationSettings:
-    """Evaluation."""
-
-    eval_splits: dict[str, Any] = setting(
-        {}, "more splits, as '{name: {argument: value}}'", free=True
-    )
-    eval_every_steps: int = setting(5000, "real steps between evaluations", least=1, free=True)
-    freq_eval: int | None = setting(
-        None, "episodes between evaluations, in place of eval_every_steps", least=1, free=True
-    )
-    eval_episodes: int = setting(
-        50, "levels a split during the run", least=1, most=seeds.LEVELS_PER_SET, free=True
-    )
-    final_episodes: int = setting(
-        1000, "levels a split at the end", least=1, most=seeds.LEVELS_PER_SET, free=True
-    )
-    eval_seed: int = setting(
-        0,
-        "which set of held-out levels; tune on another than 0",
-        least=0,
-        most=seeds.LEVEL_SETS - 1,
-    )
-    log_every_steps: int = setting(1000, "real steps between metrics", least=1, free=True)
-
-
-@dataclass(frozen=True)
-class ProcessSettings:
-    """Processes."""
-
-    num_explorers: int = setting(
-        2, "all local explorers; half imagine, with at least one of each kind", least=0, free=True
-    )
-    num_dyna_explorers: int | None = setting(
-        None, "how many of them imagine; None is half", least=0, free=True
-    )
-    envs_per_explorer: int = setting(16, "environments that an explorer steps", least=1, most=1024)
-    size_chunk: int = setting(128, "real steps in one work order", least=1, most=65_536)
-    publish_every: int = setting(64, "updates between versions of the weights", least=1)
-    env_pipeline: bool = setting(True, "prepare levels ahead in the env generator", free=True)
-    learner_threads: int = setting(1, "the learner's compute threads", least=1, most=256, free=True)
-    gpu_explorer: bool = setting(False, "let explorers use a GPU", free=True)
-    gpu_evaluator: bool = setting(False, "let the evaluator use a GPU", free=True)
-    stall_timeout: float = setting(
-        300.0, "seconds of silence after which a process has stalled", least=1, free=True
-    )
-    max_restarts: int = setting(3, "restarts of each explorer and evaluator", least=0, free=True)
-    listen: str | None = setting(
-        None, "accept remote explorers at HOST:PORT; a bare port means loopback", free=True
-    )
-    key_file: str | None = setting(
-        None, "their key, made if missing; None is remote.key in the run's folder", free=True
-    )
-
-
-@dataclass(frozen=True)
-class CheckpointSettings:
-    """Checkpoints."""
-
-    checkpoint_seconds: float = setting(60.0, "seconds between checkpoints", above=0, free=True)
-    keep_checkpoints: int = setting(3, "recent checkpoints to keep", least=1, free=True)
-    milestone_steps: int | None = setting(
-        None, "also keep the weights every so many real steps", least=1, free=True
-    )
-    save_replay: bool = setting(True, "put real replay in checkpoints", free=True)
-    overwrite: bool = setting(False, "start again, in place of resuming", free=True)
-    init_from: str | None = setting(None, "start from this run's or checkpoint's weights")
-
-
-GROUPS = (
-    RunSettings,
-    GameSettings,
-    NetworkSettings,
-    LearningSettings,
-    ReplaySettings,
-    DynaSettings,
-    EvaluationSettings,
-    ProcessSettings,
-    CheckpointSettings,
-)
-
-
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, init=False, eq=False)
 class Config(
-    CheckpointSettings,
-    ProcessSettings,
-    EvaluationSettings,
-    DynaSettings,
-    ReplaySettings,
-    LearningSettings,
-    NetworkSettings,
-    GameSettings,
-    RunSettings,
+    groups.CheckpointSettings,
+    groups.ProcessSettings,
+    groups.EvaluationSettings,
+    groups.DynaSettings,
+    groups.ReplaySettings,
+    groups.LearningSettings,
+    groups.NetworkSettings,
+    groups.GameSettings,
+    groups.RunSettings,
 ):
     """All settings. `Config(game="CartPole-v1", lr="1e-4")` fills in the game's preset.
 
-    Raises `UsageError` for an unknown name, an impossible value or a contradiction.
+    The settings that plugins declare are attributes like the rest. Raises `UsageError` for an
+    unknown name, an impossible value or a contradiction.
     """
 
-    def __init__(self, **settings: Any) -> None:
-        given = dict(parse_setting(key, raw) for key, raw in settings.items())
-        self._assign({name: values.default_of(field) for name, field in FIELDS.items()} | given)
-        if given.keys() != FIELDS.keys():
-            from .envs import open_game  # late, to keep Gymnasium out of --help
+    # `dataclasses.replace` hands every field on, and this one tells where they came from.
+    _source: InitVar[Any] = property(lambda self: self)
 
-            self._assign(open_game(self).preset() | given)
-        self._check_combinations()
+    def __init__(self, _source: "Config | None" = None, **settings: Any) -> None:
+        self.schema: Schema
+        self.given: frozenset[str]
+        """The names that the user set, as against those that a default or preset filled in."""
+        schema = Schema.named_in(settings.items())
+        given = dict(schema.parse(*pair) for pair in _unbind(settings).items())
+        resolved = {name: copy.deepcopy(each.default) for name, each in schema.fields.items()}
+        if _source:
+            resolved |= {
+                name: getattr(_source, name) for name in schema.own.keys() & _source.schema.own
+            }
+        elif not given.keys() >= FIELDS.keys():
+            resolved |= preset(given)
+        self._fill(schema, resolved | given, frozenset(given))
+        if _source:
+            self._follow(_source)
 
-    def _assign(self, settings: Mapping[str, Any]) -> None:
-        for name, value in settings.items():
-            object.__setattr__(self, name, value)
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """Returns the settings of a saved run. Those added since keep the run's behaviour."""
+        fields = Schema.named_in(stored.items()).fields
+        added = {name: field.in_older_runs for name, field in fields.items()}
+        return cls(**added | {name: stored[name] for name in stored.keys() & fields.keys()})
+
+    def replace(self, **changes: Any) -> Self:
+        """Returns these settings with `changes`. Another game brings its own preset."""
+        if {*map(values.canonical, changes)} & {*_SHAPE_THE_PRESET, *PLUGGABLE}:
+            kept = {name: getattr(self, name) for name in self.given}
+            fields = Schema.named_in((kept | changes).items()).fields
+            return type(self)(**{name: kept[name] for name in kept.keys() & fields} | changes)
+        parsed, other = dict(self.schema.parse(*pair) for pair in changes.items()), copy.copy(self)
+        other._fill(self.schema, self.as_dict() | parsed, self.given | parsed.keys())
+        return other
+
+    def over(self, stored: Mapping[str, Any]) -> Self:
+        """Returns the settings with which to go on from a saved run: its own, unless given."""
+        mine = {n for n, field in self.schema.fields.items() if field.local or n in self.given}
+        merged = self.from_stored({**stored, **{name: getattr(self, name) for name in mine}})
+        object.__setattr__(merged, "given", self.given)
+        return merged
 
     def as_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return copy.deepcopy({name: getattr(self, name) for name in self.schema.fields})
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and self.as_dict() == other.as_dict()
 
     @property
     def step_limit(self) -> int:
@@ -269,11 +93,25 @@ class Config(
 
     @property
     def imagines(self) -> bool:
-        return self.method == "DQN_Dyna"
+        plugin = self.schema.plugins.get(self.method)
+        return bool(plugin.imagines) if plugin else self.method == "DQN_Dyna"
 
     @property
     def learns_model(self) -> bool:
         return self.imagines and self.learn_dyna_model
+
+    @property
+    def references(self) -> list[str]:
+        """The `module:Name` of each piece of the user's own code."""
+        return [name for name in (self.game, *self.schema.plugins) if ":" in name]
+
+    @property
+    def in_process(self) -> bool:
+        return self.inline or self.eager
+
+    @property
+    def lock_step(self) -> bool:
+        return self.deterministic or self.in_process
 
     @property
     def dyna_explorers(self) -> int:
@@ -290,6 +128,25 @@ class Config(
         """Returns how far the run is towards its nearest limit, from 0 to 1."""
         by_episodes = episodes / self.episodes_max if self.episodes_max else 0.0
         return min(1.0, max(real_steps / self.step_limit, by_episodes))
+
+    def _fill(self, schema: Schema, settings: Mapping[str, Any], given: frozenset[str]) -> None:
+        vars(self).update(settings, schema=schema, given=given)
+        schema.check_names_are_distinct()
+        self._check_combinations()
+
+    def _follow(self, source: "Config") -> None:
+        """Finishes a `dataclasses.replace`, which cannot say which values were meant."""
+        changed = {name for name in FIELDS if getattr(self, name) != getattr(source, name)}
+        given = frozenset((source.given | changed) & self.schema.fields.keys())
+        object.__setattr__(self, "given", given)
+        if changed & _SHAPE_THE_PRESET:
+            right = self.replace(game=self.game)
+            if stale := [name for name in FIELDS if getattr(self, name) != getattr(right, name)]:
+                log.warning(
+                    "dataclasses.replace kept %s from the old preset. Use config.replace(...), "
+                    "which applies the new one.",
+                    ", ".join(stale),
+                )
 
     def _check_combinations(self) -> None:
         low, high, dyna = self.return_min, self.return_max, self.num_dyna_explorers
@@ -312,8 +169,14 @@ class Config(
                 "num_explorers must be at least 1, unless --listen lets remote ones in",
             ),
             (
-                self.listen and self.deterministic,
-                "listen cannot be deterministic: remote explorers come and go when they like",
+                self.listen and self.lock_step,
+                "listen cannot be deterministic or inline: remote explorers come and go",
+            ),
+            (
+                self.method in self.schema.plugins
+                and self.schema.plugins[self.method].imagines is None,
+                f"method: {self.method} must subclass dyna_dqn.agents.dyna.Dyna or "
+                "dyna_dqn.agents.dqn.DQN",
             ),
             (self.value_bins == 1, "value_bins must be 0 or at least 2"),
             (
@@ -322,7 +185,7 @@ class Config(
             ),
             (
                 self.plan_budget and not self.imagines,
-                "plan_budget needs a model, and method DQN has none",
+                f"plan_budget needs a model, and method {self.method} has none",
             ),
             (self.plan_explore and not self.plan_budget, "plan_explore needs a plan_budget"),
         )
@@ -331,20 +194,46 @@ class Config(
                 raise UsageError(message)
 
 
-FIELDS = {field.name: field for field in dataclasses.fields(Config)}
+def preset(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the settings with which a game's preset replaces the defaults."""
+    from .envs import open_game, presets  # late, to keep Gymnasium out of --help
+
+    game = open_game(groups.GameSettings(**{n: given[n] for n in _GAME_NAMES & given.keys()}))
+    return game.preset() | presets.for_game(game.config, given.get("gamma"))
 
 
 def parse_setting(key: str, raw: Any) -> tuple[str, Any]:
-    """Returns one setting's own name and checked value."""
-    name = values.canonical(key)
-    if name not in FIELDS:
-        raise UsageError(f"unknown setting {key!r}.{suggestion(name, FIELDS)}")
-    return name, values.parse(FIELDS[name], raw)
+    """Returns one built-in setting's own name and checked value."""
+    return Schema().parse(key, raw)
 
 
-def experiment_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """Returns the names of the settings that differ and that alter the experiment."""
-    names = [name for name, field in FIELDS.items() if not field.metadata["free"]]
-    if old.get("plan_explore"):
-        names.append("plan_budget")
-    return [name for name in names if name in old and name in new and old[name] != new[name]]
+def experiment_changes(
+    stored: Mapping[str, Any], new: Config | Mapping[str, Any]
+) -> dict[str, Any]:
+    """Returns the stored value of each setting that alters the experiment, and that `new` moves.
+
+    Of a `Config`, only the settings that were given count.
+    """
+    fields = new.schema.fields if isinstance(new, Config) else FIELDS
+    asked = {name: getattr(new, name) for name in new.given} if isinstance(new, Config) else new
+    changes = {}
+    for name, field in fields.items():
+        matters = not field.free or (name == "plan_budget" and stored.get("plan_explore"))
+        was = stored.get(name, field.in_older_runs)
+        if matters and name in asked and field.parse(was) != field.parse(asked[name]):
+            changes[name] = was
+    return changes
+
+
+def _unbind(settings: dict[str, Any]) -> dict[str, Any]:
+    """Turns a game given as `partial(Class, size=5)` into settings that a file can hold."""
+    game = settings.get("game")
+    if isinstance(game, functools.partial) and not game.args:
+        with suppress(UsageError):  # its arguments are objects, so it stays a factory
+            bound, more = (
+                FIELDS["env_kwargs"].parse(each)
+                for each in (game.keywords, settings.get("env_kwargs"))
+            )
+            if bound == game.keywords:
+                return settings | {"game": game.func, "env_kwargs": bound | more}
+    return settings

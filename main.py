@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dyna_dqn.config import Config
 from dyna_dqn.errors import RunError, UsageError, suggestion
 from dyna_dqn.settings.flags import Parser
+from dyna_dqn.version import __version__
 
 # Each command is a module with `main(arguments) -> exit status`, imported only when used.
 COMMANDS = {
@@ -32,6 +33,7 @@ EPILOG = "Exit status: 0 finished, 1 failed, 2 bad usage or settings, 128+N stop
 def train(arguments: Sequence[str]) -> int:
     commands = "\n".join(f"  {name:8} {text}" for name, (_, text) in COMMANDS.items())
     parser = Parser("dyna-dqn", DESCRIPTION.format(commands=commands), EPILOG)
+    parser.add_argument("--version", action="version", version=f"dyna-dqn {__version__}")
     parser.add_training_settings()
     config = Config(**parser.read(arguments))
     from dyna_dqn.mp import run

@@ -4,6 +4,8 @@ import ctypes
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 log = logging.getLogger("dyna_dqn")
@@ -39,16 +41,51 @@ def set_up_tensorflow(seed: int, *, threads: int, gpu: bool, deterministic: bool
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     os.environ["NPROC"] = str(threads)  # XLA's own thread pool reads this
     import_tensorflow()
+    _configure(threads, deterministic)
+    seed_everything(seed)
+
+
+@contextmanager
+def borrow_tensorflow(threads: int, eager: bool) -> Iterator[None]:
+    """Configures TensorFlow in the caller's process, as far as its earlier use of it allows."""
+    os.environ.setdefault("NPROC", str(threads))
+    import_tensorflow()
     import keras
     import tensorflow as tf
 
+    with suppress(RuntimeError):  # it has run something already, and keeps its threads
+        _configure(threads, deterministic=True)
+    was_eager, filtered = (
+        tf.config.functions_run_eagerly(),
+        keras.config.is_traceback_filtering_enabled(),
+    )
+    tf.config.run_functions_eagerly(eager)
+    if eager:  # Keras would wrap a debugger's own exceptions
+        keras.config.disable_traceback_filtering()
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(was_eager)
+        if filtered:
+            keras.config.enable_traceback_filtering()
+
+
+def seed_everything(seed: int) -> None:
+    """Seeds TensorFlow and Keras, and Python and NumPy too, for a user's environment."""
+    import keras
+
+    keras.utils.set_random_seed(seed)
+
+
+def _configure(threads: int, deterministic: bool) -> None:
+    import tensorflow as tf
+
+    if deterministic:
+        tf.config.experimental.enable_op_determinism()
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     tf.config.threading.set_inter_op_parallelism_threads(1)
     for device in tf.config.list_physical_devices("GPU"):
         tf.config.experimental.set_memory_growth(device, True)  # several roles may share it
-    if deterministic:
-        tf.config.experimental.enable_op_determinism()
-    keras.utils.set_random_seed(seed)  # Python's and NumPy's too, for a user's environment
 
 
 def log_to_file(path: Path, role: str) -> logging.Handler:

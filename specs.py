@@ -120,7 +120,12 @@ class Outcome(NamedTuple):
     next_obs: Array
     reward: Array
     terminated: Array
-    doubt: Array  # how unsure the model is of next_obs: 0 is certain
+    uncertainty: Array  # how unsure the model is: 0 is certain
+
+    @property
+    def doubt(self) -> Array:
+        """Another name for `uncertainty`."""
+        return self.uncertainty
 
 
 class Dynamics(Protocol):
@@ -136,3 +141,4 @@ class Weights(NamedTuple):
     version: int  # the number of updates behind it, of Q and of the model
     policy: Array
     model: Array | None
+    shared: Array | None = None  # whatever else a method's two halves share

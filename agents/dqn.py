@@ -1,95 +1,149 @@
-"""Double DQN: the one learner behind DQN, Dyna and Dyna*."""
+"""Double DQN with prioritized replay: the model-free agent, and the base of Dyna."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from ..config import Config
-from ..errors import require_finite
-from ..models.compiled import compile_graph
-from ..models.q_network import QNetwork
-from ..specs import Array, Batch, Spec
+from ..errors import RunError
+from ..models.compiled import Batched
+from ..replay.buffer import Replay
+from ..specs import Array, Batch, Transitions
+from .agent import Agent
 from .losses import action_gap, double_q_target, pick
+from .q_update import QUpdate
 
 
-class DQN:
-    """Holds three networks: `online` learns, `target` is a frozen copy, `policy` an average."""
+class DQN(Agent):
+    hook_settings: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "td_target": ("return_min", "return_max"),
+        "loss": ("action_gap",),
+    }
 
-    def __init__(self, spec: Spec, config: Config) -> None:
-        self._config = config
-        self.online, self.target, self.policy = (QNetwork(spec, config) for _ in range(3))
-        self.optimizer = keras.optimizers.Adam(config.lr, epsilon=1e-6)
-        self.optimizer.build(self.online.trainable_weights)
-        _blend(self.target, self.online, 1.0)
-        _blend(self.policy, self.online, 1.0)
-        self.compiled_updates = compile_graph(self._updates, xla=self.online.encoder.xla)
+    # Acting.
 
-    def variables(self) -> dict[str, list[Any]]:
+    def q_values(self, obs: Array) -> Array:
+        """Returns the policy's [batch, actions] values, for stored observations."""
+        self.beat()
+        return self._q_values(obs)[0]
+
+    def greedy_actions(self, obs: Array) -> Array:
+        """Returns the actions that an evaluation scores."""
+        actions: Array = self.q_values(obs).argmax(axis=1)
+        return actions
+
+    def choose_actions(self, obs: Array, epsilon: float) -> Array:
+        """Returns the [batch] actions that a real explorer takes: epsilon-greedy ones."""
+        actions = self.rng.integers(self.spec.num_actions, size=len(obs))
+        if (greedy := self.rng.random(len(obs)) >= epsilon).any():
+            actions[greedy] = self.greedy_actions(obs[greedy])
+        return actions
+
+    # Learning.
+
+    def count_steps(self, steps: int, episodes: int) -> None:
+        """Counts steps of any real environment. They earn updates, and move the schedules on."""
+        before = self.schedules.progress
+        self.counters.real_steps += steps
+        self.counters.episodes += episodes
+        self.progress = self.schedules.progress
+        self.schedules.lower_epsilon(before)
+        self.limiter.earn_updates(steps)
+
+    def observe(self, transitions: Transitions) -> None:
+        """Takes in a chunk of real transitions."""
+        self._check_bounds(transitions.reward[transitions.terminated])
+        self.replay.add(transitions)
+        self.counters.rewarded |= bool(transitions.reward.any())
+
+    def learn(self) -> bool:
+        """Makes the next updates that are owed, and says whether there were any."""
+        if not (len(self.replay) and self.limiter.spend_updates(self.config.updates_per_call)):
+            return False
+        with self.metrics.timing("Time/learner_q"):
+            self.update_q()
+        return True
+
+    def batch_sources(self) -> list[tuple[Replay, int, float]]:
+        """Returns each buffer, its places in a batch, and the share kept for rewarded steps."""
+        return [(self.replay, self.config.size_batch, self.config.rewarded_share)]
+
+    def update_q(self) -> None:
+        """Draws batches, trains Q on them, and makes the TD errors the new priorities."""
+        config, count, beta = self.config, self.config.updates_per_call, self.schedules.beta
+        drawn = [
+            (buffer, *buffer.sample(count * size, beta, config.gamma, config.n_step, rewarded))
+            for buffer, size, rewarded in self.batch_sources()
+            if size
+        ]
+        batches = _side_by_side([batch for _, batch, _ in drawn], count)
+        lr = config.lr * self.schedules.lr_factor
+        errors, logged = self.q_update(batches, lr, self.counters.updates)
+        for buffer, _, indexes in drawn:
+            mine, errors = np.hsplit(errors, [len(indexes) // count])
+            buffer.update_priorities(indexes, mine.ravel())
+        self.counters.updates += count
+        self.metrics.means(logged.items())
+
+    def td_target(self, batch: Batch) -> tf.Tensor:
+        """Returns the [batch] values that Q(obs, action) is moved towards."""
+        next_online, next_target = (n.q_values(batch.next_obs) for n in (self.online, self.target))
+        target = double_q_target(batch.reward, batch.discount, next_online, next_target)
+        low, high = self.config.return_min, self.config.return_max
+        return tf.clip_by_value(
+            target, -math.inf if low is None else low, math.inf if high is None else high
+        )
+
+    def loss(self, batch: Batch, target: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the number to minimise, and the [batch] TD errors."""
+        outputs = self.online(batch.obs, training=True)
+        q = tf.stop_gradient(self.online.values(outputs))
+        target -= self.config.action_gap * action_gap(q, batch.action)
+        losses = self.online.loss(pick(outputs, batch.action), target)
+        self.log("Q/mean", pick(q, batch.action))
+        return tf.reduce_mean(batch.weight * losses), target - pick(q, batch.action)
+
+    def status(self) -> dict[str, float]:
+        """Returns the values that go into each line of metrics as they stand."""
         return {
-            "online": self.online.weights,
-            "target": self.target.weights,
-            "policy": self.policy.weights,
-            "optimizer": self.optimizer.variables,
+            "Other/episodes": self.counters.episodes,
+            "Other/updates": self.counters.updates,
+            "Schedule/epsilon": self.counters.epsilon,
+            "Schedule/lr": self.config.lr * self.schedules.lr_factor,
+            "Schedule/priority_beta": self.schedules.beta,
+            "Buffer/real": len(self.replay),
         }
 
-    def update(self, batches: Batch, lr: float, done: int) -> tuple[float, Array]:
-        """Makes one update for each of [calls, rows, ...] batches, after `done` earlier ones.
+    @cached_property
+    def q_update(self) -> QUpdate:
+        networks = self.online, self.target, self.policy
+        return QUpdate(self.config, networks, self.trainable_variables(), self.td_target, self.loss)
 
-        Returns the mean loss, and each row's absolute TD error.
-        """
-        config, calls = self._config, len(batches.action)
-        copy = (done + calls) // config.target_every > done // config.target_every
-        # A young average is a short one, or the first weights would linger.
-        averaging = calls / max(min(config.average_over, done / 10), calls)
-        loss, errors = self.compiled_updates(batches, np.array([lr, copy, averaging], np.float32))
-        loss = float(loss)
-        require_finite(loss, "the Q loss")
-        return loss, errors.numpy()
+    @cached_property
+    def _q_values(self) -> Batched:
+        return Batched(lambda obs: [self.policy.q_values(obs)], xla=self.policy.encoder.xla)
 
-    def _updates(self, batches: Batch, rates: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Several updates in one call, because a call costs as much as a small update."""
-        lr, copy, averaging = tf.unstack(rates)
-        self.optimizer.learning_rate = lr
-        calls = batches.action.shape[0]
+    def _check_bounds(self, returns: Array) -> None:
+        """A last reward is a whole return. Clipping those away would be a silent failure."""
+        low, high = self.config.return_min, self.config.return_max
+        for value in returns.tolist():
+            if (low is not None and value < low - 1e-4) or (
+                high is not None and value > high + 1e-4
+            ):
+                raise RunError(
+                    f"an episode ended with a reward of {value:g}, outside return_min ({low}) to "
+                    f"return_max ({high}): widen them, or set them to none"
+                )
 
-        def step(i: tf.Tensor, total: tf.Tensor, errors: tf.TensorArray) -> tuple[Any, ...]:
-            loss, error = self._update(Batch(*(column[i] for column in batches)))
-            return i + 1, total + loss, errors.write(i, error)
 
-        start = 0, 0.0, tf.TensorArray(tf.float32, calls)
-        _, total, errors = tf.while_loop(
-            lambda i, *_: i < calls, step, start, parallel_iterations=1
+def _side_by_side(batches: list[Batch], count: int) -> Batch:
+    """Deals each batch out over [count, batch, ...], so that every update has some of each."""
+    return Batch(
+        *(
+            np.concatenate([part.reshape(count, -1, *part.shape[1:]) for part in parts], axis=1)
+            for parts in zip(*batches, strict=True)
         )
-        _blend(self.target, self.online, copy)
-        _blend(self.policy, self.online, averaging)
-        return total / calls, errors.stack()
-
-    def _update(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
-        online, config = self.online, self._config
-        target = double_q_target(
-            batch.reward,
-            batch.discount,
-            online.values(online(batch.next_obs)),
-            online.values(self.target(batch.next_obs)),
-        )
-        target = tf.clip_by_value(
-            target,
-            -math.inf if config.return_min is None else config.return_min,
-            math.inf if config.return_max is None else config.return_max,
-        )
-        with tf.GradientTape() as tape:
-            outputs = online(batch.obs)
-            q = tf.stop_gradient(online.values(outputs))
-            target -= config.action_gap * action_gap(q, batch.action)
-            loss = tf.reduce_mean(batch.weight * online.loss(pick(outputs, batch.action), target))
-        weights = online.trainable_weights
-        self.optimizer.apply(tape.gradient(loss, weights), weights)
-        return loss, tf.abs(target - pick(q, batch.action))
-
-
-def _blend(follower: QNetwork, leader: QNetwork, share: Any) -> None:
-    for mine, theirs in zip(follower.weights, leader.weights, strict=True):
-        mine.assign((1 - share) * mine + share * theirs)
+    )

@@ -1,10 +1,17 @@
-"""Exploring with the model: go where it predicts something unlike anything seen lately."""
+"""Ways to explore."""
 
 import numpy as np
 
 from ..specs import Array, Dynamics, Spec
 
 _MEMORY = 1024  # observations
+
+
+def epsilon_greedy(
+    greedy: Array, epsilon: float, num_actions: int, rng: np.random.Generator
+) -> Array:
+    explore = rng.random(len(greedy)) < epsilon
+    return np.where(explore, rng.integers(num_actions, size=len(greedy)), greedy).astype(np.int32)
 
 
 class Curiosity:

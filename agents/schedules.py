@@ -9,34 +9,40 @@ from ..config import Config
 class Counters:
     """How far a run has come. Checkpoints hold these fields."""
 
+    # The agent's.
     real_steps: int = 0
-    dyna_env_steps: int = 0  # the part of real_steps that Dyna explorers took
     episodes: int = 0
-    imagined_steps: int = 0
-    dropped_steps: int = 0  # the part of imagined_steps that was not trusted
     updates: int = 0
     model_updates: int = 0
-    wall_seconds: float = 0.0
-
-    epsilon: float = 1.0
+    imagined_steps: int = 0
+    dropped_steps: int = 0  # the part of imagined_steps that was not trusted
+    imagined_used: int = 0  # places in Q batches that imagined transitions filled
     rewarded: bool = False  # whether any real step has had a reward
+
+    # The schedules'.
+    epsilon: float = 1.0
+
+    # The rate limiter's.
     learn_from: int = 0  # the real step after which updates are earned
-    evaluated: int = 0  # the step, or episode, up to which no evaluation is outstanding
     updates_owed: float = 0.0
     model_updates_owed: float = 0.0
     imagined_owed: float = 0.0
 
+    # The learner process's.
+    dyna_env_steps: int = 0  # the part of real_steps that Dyna explorers took
+    wall_seconds: float = 0.0
+    evaluated: int = 0  # the step, or episode, up to which no evaluation is outstanding
 
-class Pacing:
-    """Each real step earns updates and imagined rows, at the ratios in the settings."""
 
-    def __init__(self, config: Config, counters: Counters | None = None) -> None:
-        self._config = config
-        self.counters = counters or Counters(learn_from=config.learning_starts)
+class Schedules:
+    """Everything that changes as a run nears its limit."""
+
+    def __init__(self, config: Config, counters: Counters) -> None:
+        self._config, self._counters = config, counters
 
     @property
     def progress(self) -> float:
-        return self._config.progress(self.counters.real_steps, self.counters.episodes)
+        return self._config.progress(self._counters.real_steps, self._counters.episodes)
 
     @property
     def lr_factor(self) -> float:
@@ -47,41 +53,53 @@ class Pacing:
         first = self._config.priority_beta
         return first + self.progress * (1 - first)
 
-    @property
-    def model_ready(self) -> bool:
-        config = self._config
-        warm = not config.learn_dyna_model or self.counters.model_updates >= config.model_warmup
-        return config.imagines and warm
-
-    def count_real(self, steps: int, episodes: int) -> None:
-        """Counts steps of any environment, and moves the schedules on."""
-        config, counters, before = self._config, self.counters, self.progress
-        counters.real_steps += steps
-        counters.episodes += episodes
-        earning = min(steps, max(0, counters.real_steps - counters.learn_from))
-        counters.updates_owed += config.updates_per_step * earning
-        # Until some step has paid, the greedy policy knows nothing and would only stand still.
+    def lower_epsilon(self, progress_before: float) -> None:
+        """Until some step has paid, the greedy policy knows nothing, so epsilon waits."""
+        config, counters = self._config, self._counters
         if counters.rewarded:
-            fall = (self.progress - before) / config.epsilon_share * (1 - config.epsilon_final)
+            share = (self.progress - progress_before) / config.epsilon_share
+            fall = share * (1 - config.epsilon_final)
             counters.epsilon = max(config.epsilon_final, counters.epsilon - fall)
 
-    def count_replayed(self, rows: int, model_effort: float) -> None:
-        """Counts rows that entered the real buffer, which are what the model feeds on."""
-        config, counters = self._config, self.counters
-        if self.model_ready:
-            counters.imagined_owed += config.imagined_per_step * rows
-        if config.learns_model:
-            effort = model_effort if self.model_ready else 1.0
-            counters.model_updates_owed += config.model_updates_per_step * effort * rows
 
-    def count_imagined(self, kept: int, dropped: int) -> None:
-        self.counters.imagined_steps += kept + dropped
-        self.counters.dropped_steps += dropped
-        self.counters.imagined_owed -= kept + dropped
+class RateLimiter:
+    """Each real step earns updates and imagined transitions, at the ratios in the settings."""
 
-    def refill(self) -> None:
-        """Pauses updates while a lost buffer regains a tenth of its rows. None are made up."""
-        config, counters = self._config, self.counters
+    def __init__(self, config: Config, counters: Counters) -> None:
+        self._config, self._counters = config, counters
+        counters.learn_from = config.learning_starts
+
+    def earn_updates(self, steps: int) -> None:
+        earning = min(steps, max(0, self._counters.real_steps - self._counters.learn_from))
+        self._counters.updates_owed += self._config.updates_per_step * earning
+
+    def earn_model_updates(self, steps: int, effort: float) -> None:
+        self._counters.model_updates_owed += self._config.model_updates_per_step * effort * steps
+
+    def earn_imagination(self, steps: int) -> None:
+        self._counters.imagined_owed += self._config.imagined_per_step * steps
+
+    def spend_updates(self, count: int) -> bool:
+        """Takes `count` Q updates off those owed, if there are so many."""
+        enough = self._counters.updates_owed >= count
+        self._counters.updates_owed -= count * enough
+        return enough
+
+    def spend_model_updates(self, count: int) -> bool:
+        enough = self._counters.model_updates_owed >= count
+        self._counters.model_updates_owed -= count * enough
+        return enough
+
+    def spend_imagination(self, count: int) -> None:
+        self._counters.imagined_owed -= count
+
+    @property
+    def wants_imagination(self) -> bool:
+        return self._counters.imagined_owed > 0
+
+    def wait_for_refill(self) -> None:
+        """Pauses updates while a lost buffer regains a tenth of its size. None are made up."""
+        config, counters = self._config, self._counters
         lost = min(counters.real_steps, config.size_buffer)
         counters.learn_from = counters.real_steps + max(config.learning_starts, lost // 10)
         counters.updates_owed = counters.model_updates_owed = counters.imagined_owed = 0.0

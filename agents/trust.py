@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..config import Config
+from ..settings.groups import DynaSettings
 from ..specs import Array, Dynamics, Outcome, Spec, Transitions
 
 _MEMORY_ROWS = 1000  # the running averages cover about this many real steps
 _ROLLOUT_ERROR = 0.5  # a rollout may add up this much error
-_MIN_DOUBT_LIMIT = 0.5
+_MIN_UNCERTAINTY_LIMIT = 0.5
 _ACCURATE = 0.02  # below this error the model trains less and less
 _LEAST_EFFORT = 0.2
 
@@ -24,7 +24,7 @@ class Trust:
     reward_miss: float = 0.0
     termination_miss: float = 0.0
     largest_reward: float = 0.0
-    usual_doubt: float = 0.0
+    usual_uncertainty: float = 0.0
     reward_loss: float = 0.0  # on its own batches, where a rare reward counts for more
 
     @property
@@ -37,11 +37,11 @@ class Trust:
         reward_error = self.reward_miss / (self.largest_reward or 1.0)
         return self.observation_error + reward_error + self.termination_miss
 
-    def horizon(self, config: Config) -> int:
+    def horizon(self, config: DynaSettings) -> int:
         """Returns how many steps a rollout may take."""
         return int(np.clip(_ROLLOUT_ERROR / max(self.error, 1e-9), 1, config.horizon))
 
-    def reliance(self, config: Config) -> float:
+    def reliance(self, config: DynaSettings) -> float:
         """Returns the factor, from 0 to 1, on the share of imagined rows in a batch."""
         return max(0.0, 1 - self.error / config.max_model_error)
 
@@ -52,9 +52,11 @@ class Trust:
     def note_training(self, reward_loss: float) -> None:
         self.reward_loss += 0.1 * (reward_loss - self.reward_loss)
 
-    def uncertainty_limit(self) -> float:
-        """Returns the doubt above which the model is taken to be away from its data."""
-        return max(2 * self.usual_doubt, _MIN_DOUBT_LIMIT)
+    def uncertainty_limit(self, config: DynaSettings) -> float:
+        """Returns the uncertainty above which the model is taken to be away from its data."""
+        if config.uncertainty_limit is not None:
+            return config.uncertainty_limit
+        return max(2 * self.usual_uncertainty, _MIN_UNCERTAINTY_LIMIT)
 
     def measure(
         self, spec: Spec, dynamics: Dynamics, fresh: Transitions, rng: np.random.Generator
@@ -73,7 +75,7 @@ class Trust:
             "copy_miss": _miss(spec, copied, copied, fresh),
             "reward_miss": np.abs(first.reward - fresh.reward).mean(),
             "termination_miss": (first.terminated != fresh.terminated).mean(),
-            "usual_doubt": np.quantile(first.doubt, 0.95),
+            "usual_uncertainty": np.quantile(first.uncertainty, 0.95),
         }
         for name, value in latest.items():
             setattr(self, name, float(getattr(self, name) + rate * (value - getattr(self, name))))

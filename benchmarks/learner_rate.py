@@ -29,20 +29,20 @@ def calls_a_second(call: Callable[[], object], seconds: float = 5.0) -> float:
 def alone(config: Config) -> tuple[float, float]:
     """Returns Q updates and model updates a second, each on one batch that is ready."""
     runtime.set_up_tensorflow(0, threads=config.learner_threads, gpu=True, deterministic=False)
+    from dyna_dqn.agents.methods import make_learner
     from dyna_dqn.envs.collection import Collector
-    from dyna_dqn.mp.trainer import Trainer
     from dyna_dqn.specs import Batch
 
     game, rng, calls = open_game(config), np.random.default_rng(0), config.updates_per_call
-    trainer, actor = Trainer(game.spec, config, 0), Collector(game, 16, dict)
+    agent, actor = make_learner(game, config, 0), Collector(game, 16, dict)
     rows, _ = actor.collect(lambda obs: rng.integers(3, size=len(obs)), 2000, 2000)
-    trainer.real.add(rows)
-    batch, _ = trainer.real.sample(calls * config.size_batch, 1, config.gamma, config.n_step)
+    agent.replay.add(rows)
+    batch, _ = agent.replay.sample(calls * config.size_batch, 1, config.gamma, config.n_step)
     batches = Batch(*(column.reshape(calls, -1, *column.shape[1:]) for column in batch))
-    rows, model = trainer.real.sample_uniform(config.size_batch_model), trainer.model
+    rows, model = agent.replay.sample_uniform(config.size_batch_model), agent.model_trainer
     assert model
     return (
-        calls * calls_a_second(lambda: trainer.dqn.update(batches, config.lr, 0)),
+        calls * calls_a_second(lambda: agent.q_update(batches, config.lr, 0)),
         calls_a_second(lambda: model.update(rows, config.lr_model)),
     )
 

@@ -2,13 +2,10 @@
 
 import importlib
 import re
-from typing import TYPE_CHECKING
 
+from ..settings.groups import GameSettings
 from . import randdistshift
 from .game import Game
-
-if TYPE_CHECKING:
-    from ..config import Config
 
 __all__ = ["Game", "open_game"]
 
@@ -21,7 +18,7 @@ FAMILIES = (
 )
 
 
-def open_game(config: "Config") -> Game:
+def open_game(config: GameSettings) -> Game:
     """Returns the game that `config` names. Raises `UsageError` if it cannot be played."""
     for pattern, module, name in FAMILIES:
         if re.fullmatch(pattern, config.game):

@@ -13,13 +13,6 @@ Act = Callable[[Array], Array]
 """Maps a batch of encoded observations to actions."""
 
 
-def epsilon_greedy(
-    greedy: Array, epsilon: float, num_actions: int, rng: np.random.Generator
-) -> Array:
-    explore = rng.random(len(greedy)) < epsilon
-    return np.where(explore, rng.integers(num_actions, size=len(greedy)), greedy).astype(np.int32)
-
-
 class TrackedEnv:
     """One environment, and the tally of its current episode."""
 

@@ -2,32 +2,36 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 
 from .. import plugins
 from ..errors import UsageError, suggestion
+from ..settings.groups import GameSettings
 from ..specs import Array, Dynamics, Spec
 from . import presets, spaces
-
-if TYPE_CHECKING:
-    from ..config import Config
 
 Env = gym.Env[Any, Any]
 Arguments = dict[str, Any]
 FALLBACK_EPISODE_STEPS = 1000
 VALIDATION = "validation"
+_OF_FAMILIES = {
+    "RandDistShift": ("size_world",),
+    "MiniGrid": ("full_view",),
+    "Procgen": ("procgen_mode", "num_levels", "start_level"),
+}
 _OTHER_IDS = ("MiniGrid-Empty-8x8-v0", "procgen-coinrun-v0", "ALE/Pong-v5")
 
 
 class Game:
     """Makes a game's environments, and translates their observations for the networks."""
 
+    family: ClassVar[str] = ""
     has_layouts: ClassVar[bool] = False
     """Whether `layouts` can draw levels ahead, for `reset(options={"layout": ...})`."""
     limits_itself: ClassVar[bool] = False
@@ -35,7 +39,7 @@ class Game:
     library_bytes: ClassVar[float] = 0
     """The memory that the game's library takes in each process, where that is large."""
 
-    def __init__(self, config: "Config") -> None:
+    def __init__(self, config: GameSettings) -> None:
         self.config = config
 
     # What a family overrides.
@@ -43,6 +47,8 @@ class Game:
     def build(self, arguments: Arguments) -> Env:
         """Returns a new environment that gives the game's own observations."""
         module, _, name = self.config.game.rpartition(":")
+        if factory := self._factory():
+            return self._from_factory(factory, arguments)
         if module:
             plugins.import_module(module)
         if name not in gym.registry:
@@ -57,7 +63,16 @@ class Game:
 
     def preset(self) -> dict[str, Any]:
         """Returns the settings that replace the defaults for this game."""
-        return presets.BY_KIND[self.spec.kind] | presets.for_game(self.config)
+        return presets.BY_KIND[self.spec.kind]
+
+    def ignored_settings(self) -> dict[str, str]:
+        """Returns the settings that only other games read, each with the reason."""
+        return {
+            name: f"it is for {family}"
+            for family, names in _OF_FAMILIES.items()
+            for name in names
+            if family != self.family
+        }
 
     def own_splits(self) -> dict[str, Arguments]:
         return {"train": {}}
@@ -150,11 +165,22 @@ class Game:
         """The game's own number for the networks' action 0."""
         return int(self._spaces[1].start)
 
-    @cached_property
-    def has_dynamics(self) -> bool:
-        """Whether this run has a model to ask, learned or true."""
-        config = self.config
-        return config.learns_model or (config.imagines and self.true_dynamics() is not None)
+    def _factory(self) -> Callable[..., Env] | None:
+        """Returns the class or function that the game names, if it is not a registered id."""
+        module, _, name = self.config.game.rpartition(":")
+        if not module or name in gym.registry:
+            return None
+        if not plugins.is_live(self.config.game):
+            found = hasattr(plugins.import_module(module), name.partition(".")[0])
+            if not found or name in gym.registry:
+                return None
+        factory: Callable[..., Env] = plugins.load_class(self.config.game)
+        return factory
+
+    def _from_factory(self, factory: Callable[..., Env], arguments: Arguments) -> Env:
+        limit = arguments.get("max_episode_steps", self.config.max_episode_steps)
+        env = factory(**{k: v for k, v in arguments.items() if k != "max_episode_steps"})
+        return gym.wrappers.TimeLimit(env, limit) if limit else env
 
     def has_mission(self) -> bool:
         space = self.observation_space

@@ -22,6 +22,7 @@ _PALETTE = Palette(
 class MiniGridGame(Game):
     """The network sees the `image` of each Dict observation, and not its mission text."""
 
+    family = "MiniGrid"
     limits_itself = True
 
     def build(self, arguments: Arguments) -> Env:

@@ -1,11 +1,9 @@
 """Settings that replace the defaults, by kind of observation and for particular games."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..settings.groups import GameSettings
 from ..specs import Kind
-
-if TYPE_CHECKING:
-    from ..config import Config
 
 # Assumes nothing about the rewards or the symmetries of a game.
 GENERAL: dict[str, Any] = {
@@ -75,10 +73,10 @@ BY_KIND: dict[Kind, dict[str, Any]] = {
 }
 
 
-def for_game(config: "Config") -> dict[str, Any]:
+def for_game(config: GameSettings, gamma: float | None) -> dict[str, Any]:
     """Returns what is known of a particular game that belongs to no family."""
     if config.game != "CartPole-v1":
         return {}
-    if config.env_kwargs or config.gamma > GENERAL["gamma"]:  # either may move the bounds
+    if config.env_kwargs or (gamma or 0) > GENERAL["gamma"]:  # either may move the bounds
         return {"steps_stop": 30_000}
     return {"steps_stop": 30_000, "return_min": 0.0, "return_max": 100.0}

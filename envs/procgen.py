@@ -57,6 +57,7 @@ class ProcgenEnv(gym.Env[Array, int]):
 class ProcgenGame(Game):
     """Trains on `num_levels` levels. The `test` split draws from the levels after them."""
 
+    family = "Procgen"
     limits_itself = True
     library_bytes = 400e6
 
@@ -78,7 +79,7 @@ class ProcgenGame(Game):
         return presets.PIXELS
 
     def own_splits(self) -> dict[str, Arguments]:
-        levels = self.config.as_dict() | self.config.env_kwargs
+        levels = vars(self.config) | self.config.env_kwargs
         after = levels["start_level"] + levels["num_levels"]
         return {"train": {}, "test": {"start_level": after, "num_levels": _TEST_LEVELS}}
 

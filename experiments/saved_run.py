@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import seeds
+from .. import runtime, seeds
 from ..config import Config
 from ..errors import UsageError, suggestion
 from ..settings.values import setting
+from ..store.checkpoints import Checkpoint
 from ..store.run_folder import open_checkpoint
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class SavedRun:
 
         self._settings = settings
         self.checkpoint = open_checkpoint(run, settings.checkpoint)
-        self.config = Config(**self.checkpoint.meta["config"])
+        self.config = Config.from_stored(self.checkpoint.meta["config"])
         self.game = open_game(self.config)
         self.eval_seed = self.config.eval_seed if settings.eval_seed is None else settings.eval_seed
         if settings.plan_budget:
@@ -43,8 +44,10 @@ class SavedRun:
 
     def require_model(self, flag: str) -> None:
         if not self.config.imagines:
-            raise UsageError(f"--{flag} needs a model, and this run's method, DQN, has none")
-        if not self.game.has_dynamics:
+            raise UsageError(
+                f"--{flag} needs a model, and this run's method, {self.config.method}, has none"
+            )
+        if not self.config.learns_model and self.game.true_dynamics() is None:
             raise UsageError(f"--{flag} needs a model, and this run has none of {self.config.game}")
 
     def arguments(self, split: str) -> dict[str, Any]:
@@ -64,11 +67,23 @@ class SavedRun:
         return seeds.evaluation_levels(self.eval_seed, count)
 
     def load(self) -> "Policy":
-        from ..api import policy_from
-
         # A GPU's kernels may round differently from one launch to the next.
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")
         return policy_from(self.checkpoint)
+
+
+def policy_from(checkpoint: Checkpoint) -> "Policy":
+    weights = checkpoint.weights()  # at once, since a live run may replace the file
+    runtime.import_tensorflow()
+    from ..agents.methods import make_actor
+    from ..agents.policy import Policy
+    from ..envs import open_game
+
+    game = open_game(config := Config.from_stored(checkpoint.meta["config"]))
+    policy = Policy(game, make_actor(game, config))
+    policy.agent.progress, policy.agent.model_ready = 1.0, config.imagines
+    policy.load(weights)
+    return policy
 
 
 def actor(policy: "Policy", budget: int) -> "Act":

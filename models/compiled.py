@@ -1,7 +1,7 @@
 """The border between NumPy and TensorFlow: compiled calls, and weights as arrays."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ _PADDED_SIZES = (16, 64, 256)
 
 def compile_graph(function: Callable[..., Any], *, xla: bool) -> Any:
     """AutoGraph stays off: it rereads source files, so editing one would break a running job."""
+    if tf.config.functions_run_eagerly():
+        return lambda *arguments: function(*tf.nest.map_structure(tf.convert_to_tensor, arguments))
     return tf.function(function, jit_compile=xla, autograph=False)
 
 
@@ -32,6 +34,9 @@ class Batched:
 
     def __call__(self, *batches: Array) -> list[Array]:
         most = _PADDED_SIZES[-1]
+        if not len(batches[0]):
+            blank = [np.zeros((1, *batch.shape[1:]), batch.dtype) for batch in batches]
+            return [output[:0] for output in self._call(blank)]
         pieces = [
             self._call([batch[start : start + most] for batch in batches])
             for start in range(0, len(batches[0]), most)
@@ -39,6 +44,8 @@ class Batched:
         return [np.concatenate(column) for column in zip(*pieces, strict=True)]
 
     def _call(self, batches: list[Array]) -> list[Array]:
+        if not hasattr(self._function, "get_concrete_function"):  # --eager 1
+            return [np.asarray(output) for output in self._function(*batches)]
         rows, size = len(batches[0]), None
         if self._xla:
             size = next(size for size in _PADDED_SIZES if size >= rows)
@@ -50,9 +57,15 @@ class Batched:
         return [output.numpy()[:rows] for output in outputs]
 
 
+def means(gathered: Mapping[str, Sequence[Any]]) -> tf.Tensor:
+    """Returns one mean for each tag that `logger.gathering` met, in its order."""
+    each = [[tf.reduce_mean(tf.cast(x, tf.float32)) for x in xs] for xs in gathered.values()]
+    return tf.stack([tf.add_n(values) / len(values) for values in each])
+
+
 def flatten(variables: Sequence[Any]) -> Array:
     """Returns the variables as one vector: float32, or float64 if a counter is among them."""
-    return np.concatenate([variable.numpy().ravel() for variable in variables])
+    return np.concatenate([np.ravel(variable.numpy()) for variable in variables])
 
 
 def unflatten(variables: Sequence[Any], vector: Array) -> None:
@@ -61,4 +74,6 @@ def unflatten(variables: Sequence[Any], vector: Array) -> None:
     if ends[-1] != len(vector):
         raise UsageError(f"{len(vector)} weights do not fit a network that has {ends[-1]}")
     for variable, part in zip(variables, np.split(vector, ends[:-1]), strict=True):
-        variable.assign(part.reshape(variable.shape).astype(variable.dtype))
+        variable.assign(
+            part.reshape(variable.shape).astype(tf.as_dtype(variable.dtype).as_numpy_dtype)
+        )

@@ -38,14 +38,18 @@ class QNetwork(layers.Layer):
     def build(self, input_shape: tuple[int, ...]) -> None:
         """The layers build themselves in the first call."""
 
-    def call(self, obs: tf.Tensor) -> tf.Tensor:
-        x = self.encoder(obs)
+    def call(self, obs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        x = self.encoder(obs)  # Keras hands `training` on to it
         for depth, dense in enumerate(self.hidden):
             x = tf.nn.relu(self.norms[depth](dense(x)) if self.norms else dense(x))
         outputs = tf.reshape(self.head(x), (-1, *self.head_shape))
         if self.state_head is not None:  # Wang et al. (2016)
             outputs += self.state_head(x)[:, None] - tf.reduce_mean(outputs, 1, keepdims=True)
         return outputs
+
+    def q_values(self, obs: tf.Tensor) -> tf.Tensor:
+        """Returns [batch, actions], in the units of the return."""
+        return self.values(self(obs))
 
     def values(self, outputs: tf.Tensor) -> tf.Tensor:
         """[..., bins] -> [...], in the units of the return."""

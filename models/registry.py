@@ -47,8 +47,7 @@ def check(setting: str, name: str, spec: Spec) -> None:
     """Raises `UsageError` unless `name` can serve as `setting` for this game."""
     entries = REGISTRY[setting]
     if ":" in name:
-        plugins.find_module(name.partition(":")[0])
-        return
+        return  # `Config` has imported it
     suitable = ", ".join(key for key, entry in entries.items() if entry.suits(spec))
     choices = f"This game takes {suitable} or module:Class."
     if name not in entries:

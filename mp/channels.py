@@ -4,7 +4,6 @@ import ctypes
 import queue
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from multiprocessing.managers import SyncManager
 from multiprocessing.sharedctypes import RawValue
 from typing import Any, Protocol
 
@@ -37,14 +36,16 @@ class Channels:
     refused: ctypes.c_int64  # set by the gateway: messages that it dropped
 
     @classmethod
-    def create(cls, manager: SyncManager, workers: Iterable[str]) -> "Channels":
+    def create(
+        cls, new_queue: Callable[[], Queue], workers: Iterable[str], reports: Queue | None = None
+    ) -> "Channels":
         names = list(workers)
         return cls(
-            replies=manager.Queue(),
-            orders={name: manager.Queue() for name in (*names, GATEWAY)},
-            level_requests=manager.Queue(),
-            layouts={name: manager.Queue() for name in names},
-            reports=manager.Queue(),
+            replies=new_queue(),
+            orders={name: new_queue() for name in (*names, GATEWAY)},
+            level_requests=new_queue(),
+            layouts={name: new_queue() for name in names},
+            reports=reports or new_queue(),
             stop=new_counter(),
             counters={name: new_counter() for name in SHARED_COUNTERS},
             refused=new_counter(),

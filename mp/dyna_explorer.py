@@ -1,38 +1,22 @@
 """A Dyna explorer passes observations through the model to fill the imagined buffer."""
 
-from ..agents.imagination import imagine
-from ..specs import Array
-from . import explorer
-from .context import Context
+from ..agents.dyna import Dyna
+from .explorer import Explorer
 from .messages import Chunk, Collect, Imagine
 
 
-class DynaExplorer(explorer.Explorer):
+class DynaExplorer(Explorer):
     def work(self, task: Collect | Imagine) -> Chunk:
-        assert isinstance(task, Imagine)
+        agent = self.agent
+        assert isinstance(task, Imagine) and isinstance(agent, Dyna)
         starts, steps, episodes = task.starts, 0, []
         if task.walk:  # --dyna_source env
             walked = self.collect(task.walk)
-            if not self.game.has_dynamics:
-                return walked  # Dyna* with only the environment itself to ask
-            starts, steps, episodes = walked.rows.obs, walked.real_steps, walked.episodes
+            if agent.dynamics is None:  # Dyna* with only the environment itself to ask
+                return walked._replace(metrics=agent.metrics.drain())
+            starts, steps, episodes = walked.transitions.obs, walked.real_steps, walked.episodes
         assert starts is not None
-        rows, dropped = imagine(
-            self.game.spec,
-            self.policy.dynamics,
-            self._q_values,
-            starts,
-            horizon=task.horizon,
-            epsilon=task.epsilon,
-            uncertainty_limit=task.uncertainty_limit,
-            rng=self._rng,
-        )
-        return Chunk(rows, steps, episodes, dropped)
-
-    def _q_values(self, obs: Array) -> Array:
-        self._beat()
-        return self.policy.q_values(obs)
-
-
-def run(context: Context) -> None:
-    explorer.run(context, DynaExplorer)
+        agent.progress, agent.model_ready = task.progress, True
+        agent.uncertainty_limit = task.uncertainty_limit
+        rollouts = agent.imagine(starts, task.horizon, task.epsilon)
+        return Chunk(rollouts.transitions, steps, episodes, rollouts.dropped, agent.metrics.drain())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import seeds
+from ..config import Config
 from ..envs import Game, open_game
 from .channels import wait_for
 from .context import Context
@@ -23,8 +24,8 @@ def run(context: Context) -> None:
         channels.layouts[request.worker].put(Layouts(request, layouts))
 
 
-def is_used(game: Game) -> bool:
-    return game.config.env_pipeline and game.has_layouts
+def is_used(game: Game, config: Config) -> bool:
+    return config.env_pipeline and game.has_layouts
 
 
 class LevelSource:
@@ -32,7 +33,7 @@ class LevelSource:
 
     def __init__(self, game: Game, context: Context | None = None) -> None:
         """Without a `context`, each environment draws its own levels."""
-        self._context = context if is_used(game) else None
+        self._context = context if context and is_used(game, context.config) else None
 
     def levels(self, arguments: dict[str, Any], level_seeds: Iterator[int]) -> Iterator[Level]:
         """Yields a level for each seed, asking for the next block before this one is used."""

@@ -1,23 +1,22 @@
 """The evaluator scores snapshots on fixed held-out levels."""
 
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .. import runtime, seeds
+from .. import seeds
+from ..agents.dqn import DQN
+from ..agents.exploration import epsilon_greedy
 from ..agents.policy import Policy
 from ..agents.trust import appraise
-from ..envs import open_game
-from ..envs.collection import Collector, epsilon_greedy
+from ..envs import Game
+from ..envs.collection import Collector
 from ..envs.game import VALIDATION, Arguments
 from ..envs.scoring import Scorer, summarise
 from ..specs import Array
-from .context import Context
 from .env_generator import Level, LevelSource
-from .messages import Hello, Score, Scores
-from .worker import serve
+from .messages import Score, Scores
 
 _MODEL_TEST_EPSILON = 0.3  # enough to try bad actions, and few enough to reach rewards
 _MODEL_TEST_STEPS = 10  # for each of final_episodes
@@ -25,9 +24,9 @@ _MODEL_TEST_LEAST = 500  # or it would see only how episodes begin
 
 
 class Evaluator:
-    def __init__(self, policy: Policy, source: LevelSource, beat: Callable[[], None]) -> None:
-        self._policy, self._source, self._beat = policy, source, beat
-        self._game, self._config = policy.game, policy.game.config
+    def __init__(self, game: Game, agent: DQN, source: LevelSource) -> None:
+        self._policy, self._source, self._beat = Policy(game, agent), source, agent.beat
+        self._game, self._config = game, agent.config
         self._arguments: dict[str, Arguments] = self._game.splits | {VALIDATION: {}}
         self._scorers = {name: Scorer(self._game, each) for name, each in self._arguments.items()}
         self._levels: dict[tuple[str, int], list[Level]] = {}
@@ -75,13 +74,3 @@ class Evaluator:
         steps = max(_MODEL_TEST_STEPS * count, _MODEL_TEST_LEAST)
         rows, _ = actor.collect(act, steps, steps)
         return appraise(spec, self._policy.dynamics, rows, rng)
-
-
-def run(context: Context) -> None:
-    runtime.give_way()
-    context.set_up_tensorflow(gpu=context.config.gpu_evaluator)
-    policy = Policy(open_game(context.config))
-    evaluator = Evaluator(policy, LevelSource(policy.game, context), context.beat)
-    serve(
-        context.link(), Hello(context.name, "evaluator", context.epoch), policy.load, evaluator.work
-    )

@@ -1,20 +1,27 @@
-"""The learner hands out work, takes in real and imagined rows, and trains on them."""
+"""The learner hands out work, takes in real and imagined transitions, and trains on them."""
 
 import dataclasses
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from ..agents import weights
+from ..agents.agent import checked
+from ..agents.dqn import DQN
+from ..agents.dyna import Dyna
+from ..agents.methods import make_learner
 from ..agents.schedules import Every
+from ..config import Config
 from ..envs import Game, open_game
+from ..errors import UsageError
 from ..store.checkpoints import Checkpoint, CheckpointManager
 from ..store.run_folder import RunFolder, open_checkpoint
 from .channels import Channels
 from .context import Context, workers
 from .messages import Chunk, Collect, Ended, Imagine, Role, Score, Scores
 from .recorder import Recorder
-from .trainer import Trainer
 from .worker_pool import Job, WorkerPool
 
 _LAST_CHUNKS_SECONDS = 2.0
@@ -28,17 +35,17 @@ class Learner:
     def __init__(
         self,
         game: Game,
-        trainer: Trainer,
+        agent: DQN,
         channels: Channels,
         manager: CheckpointManager,
         beat: Callable[[], None],
     ) -> None:
-        self._config = config = game.config
-        self._trainer, self._channels, self._beat = trainer, channels, beat
-        self._pacing, self._counters = trainer.pacing, trainer.pacing.counters
-        self._pool = WorkerPool(channels.replies, channels.send, in_order=config.deterministic)
-        self._recorder = Recorder(game, trainer, self._pool, channels, manager)
-        self._published = trainer.weights()
+        self._config = config = agent.config
+        self._agent, self._channels, self._beat = agent, channels, beat
+        self._counters = agent.counters
+        self._pool = WorkerPool(channels.replies, channels.send, in_order=config.lock_step)
+        self._recorder = Recorder(game, agent, self._pool, channels, manager)
+        self._published = weights.publish(agent)
         self._logs = Every(config.log_every_steps, self._counters.real_steps)
         period = config.freq_eval or config.eval_every_steps
         self._evaluations = Every(period, self._counters.evaluated)
@@ -48,11 +55,11 @@ class Learner:
         try:
             self._wait_until(lambda: workers(self._config).keys() <= {*self._pool.names()})
             self._train()  # whatever a resumed run still owes
-            while self._pacing.progress < 1:
+            while self._agent.progress < 1:
                 self._explore()
                 self._imagine()
                 self._train()
-                if self._pacing.progress < 1:
+                if self._agent.progress < 1:
                     self._keep_records()
             scores = self._finish()
         except _StopRequestedError:
@@ -74,17 +81,17 @@ class Learner:
         return self._pool.take("dyna")  # with --dyna_source env, these hold the run's last steps
 
     def _imagine(self) -> None:
-        """Takes in as many imagined rows as the real ones have earned."""
+        """Takes in as many imagined transitions as the real ones have earned."""
         self._order_rollouts()
-        while self._counters.imagined_owed > 0 and self._pool.jobs("dyna"):
+        while self._agent.limiter.wants_imagination and self._pool.jobs("dyna"):
             self._absorb(self._await("dyna"))
             self._order_rollouts()
 
     def _train(self) -> None:
-        while self._trainer.train_once():
+        while self._agent.learn():
             self._pause()
-        if self._trainer.version - self._published.version >= self._config.publish_every:
-            self._published = self._trainer.weights()
+        if weights.version(self._agent) - self._published.version >= self._config.publish_every:
+            self._published = weights.publish(self._agent)
 
     def _keep_records(self) -> None:
         if self._evaluations.due(self._eval_clock):
@@ -116,7 +123,7 @@ class Learner:
         if self._pool.room("evaluator") <= 0:  # wait, so that no point of the curve is missing
             self._recorder.log_scores(self._await("evaluator"))
         task = Score(self._counters.real_steps, final)
-        self._pool.submit("evaluator", task, self._trainer.weights())
+        self._pool.submit("evaluator", task, weights.publish(self._agent))
         self._recorder.log()
         self._recorder.log_picture()
 
@@ -125,17 +132,19 @@ class Learner:
             self._pool.submit("explorer", walk, self._published)
 
     def _order_rollouts(self) -> None:
-        config, trainer = self._config, self._trainer
+        config, agent, count = self._config, self._agent, self._config.rollouts_per_order
+        if not (isinstance(agent, Dyna) and agent.model_ready and len(agent.replay)):
+            return
         epsilon = max(self._counters.epsilon, config.epsilon_imagined)
-        while self._pacing.model_ready and len(trainer.real) and self._pool.room("dyna") > 0:
+        while self._pool.room("dyna") > 0:
             starts, walk = None, None
             if config.dyna_source == "replay":
-                starts = trainer.starts()
-            elif not (walk := self._walk(config.rollouts_per_order)):
+                shape, dtype = (count, *agent.spec.shape), agent.spec.dtype
+                starts = checked("rollout_starts", agent.rollout_starts(count), shape, dtype)
+            elif not (walk := self._walk(count)):
                 return
-            task = Imagine(
-                starts, walk, trainer.horizon, epsilon, trainer.trust.uncertainty_limit()
-            )
+            limit = agent.uncertainty_limit
+            task = Imagine(starts, walk, agent.horizon, epsilon, limit, agent.progress)
             self._pool.submit("dyna", task, self._published)
 
     def _walk(self, most: int) -> Collect | None:
@@ -151,20 +160,19 @@ class Learner:
             episodes = min(steps, left)
         if episodes <= 0:
             return None
-        if not self._pacing.model_ready:
-            return Collect(steps, episodes, counters.epsilon)
-        budget = config.plan_budget * config.plan_explore
-        return Collect(steps, episodes, counters.epsilon, budget, config.curiosity)
+        agent = self._agent
+        return Collect(steps, episodes, counters.epsilon, agent.progress, agent.model_ready)
 
     def _absorb(self, job: Job) -> None:
         assert job.reply and isinstance(job.reply.result, Chunk)
-        chunk = job.reply.result
-        self._pacing.count_real(chunk.real_steps, len(chunk.episodes))
+        agent, chunk = self._agent, job.reply.result
+        agent.count_steps(chunk.real_steps, len(chunk.episodes))
         if job.role == "explorer":
-            self._trainer.add_real(chunk.rows)
+            agent.observe(chunk.transitions)
         else:
+            assert isinstance(agent, Dyna)
             self._counters.dyna_env_steps += chunk.real_steps
-            self._trainer.add_imagined(chunk.rows, chunk.dropped)
+            agent.observe_imagined(chunk.transitions, chunk.dropped)
         self._recorder.note_chunk(job)
         self._recorder.share_counters()
 
@@ -189,7 +197,7 @@ class Learner:
         return job
 
     def _wait_until(self, condition: Callable[[], Any]) -> Any:
-        with self._trainer.metrics.timing("Time/learner_waiting"):
+        with self._agent.metrics.timing("Time/learner_waiting"):
             while not (result := condition()):
                 self._pause()
                 self._pool.listen()
@@ -203,14 +211,23 @@ class Learner:
         self._recorder.save_if_due()
 
 
+def prepare_agent(game: Game, config: Config, seed: int, resume_from: Path | None) -> DQN:
+    """Returns the learning half: resumed, started from `init_from`, or new."""
+    agent = make_learner(game, config, seed)
+    if resume_from:
+        weights.restore(agent, Checkpoint.open(resume_from))
+    elif config.init_from:
+        try:
+            weights.load(agent, open_checkpoint(config.init_from).weights())
+        except UsageError as error:
+            raise UsageError(f"init_from: {error}; the game or the sizes differ") from None
+    return agent
+
+
 def run(context: Context) -> None:
     config = context.config
     context.set_up_tensorflow(gpu=True, threads=config.learner_threads)
     game = open_game(config)
-    trainer = Trainer(game.spec, config, context.seed)
-    if context.resume_from:
-        trainer.restore(Checkpoint.open(context.resume_from))
-    elif config.init_from:
-        trainer.load_weights(open_checkpoint(config.init_from).weights())
+    agent = prepare_agent(game, config, context.seed, context.resume_from)
     manager = RunFolder(context.folder).checkpoints
-    Learner(game, trainer, context.channels, manager, context.beat).run()
+    Learner(game, agent, context.channels, manager, context.beat).run()

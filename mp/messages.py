@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
+from ..logger import Metric
 from ..specs import Array, Episode, Transitions, Weights
 
 Role = Literal["explorer", "dyna", "evaluator"]
@@ -16,8 +17,8 @@ class Collect(NamedTuple):
     steps: int
     episodes: int  # stop early once this many have ended
     epsilon: float
-    plan_budget: int = 0
-    curiosity: float = 0.0
+    progress: float = 0.0
+    model_ready: bool = False
 
 
 class Imagine(NamedTuple):
@@ -28,6 +29,7 @@ class Imagine(NamedTuple):
     horizon: int
     epsilon: float
     uncertainty_limit: float
+    progress: float = 0.0
 
 
 class Score(NamedTuple):
@@ -68,10 +70,11 @@ class Goodbye(NamedTuple):
 class Chunk(NamedTuple):
     """The answer to `Collect` or `Imagine`."""
 
-    rows: Transitions
-    real_steps: int  # of an environment, whatever `rows` are
+    transitions: Transitions
+    real_steps: int  # of an environment, whatever `transitions` are
     episodes: list[Episode]
     dropped: int = 0
+    metrics: list[Metric] = []  # noqa: RUF012  (what the agent logged meanwhile)
 
 
 class Scores(NamedTuple):

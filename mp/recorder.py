@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..agents import weights
+from ..agents.dqn import DQN
+from ..agents.dyna import Dyna
 from ..agents.schedules import Every
 from ..envs import Game
 from ..runtime import log
@@ -13,7 +16,6 @@ from ..specs import Array, Weights
 from ..store import checkpoints
 from .channels import Channels
 from .messages import Chunk, Picture, Scalars, Score, Scores
-from .trainer import Trainer
 from .worker_pool import Job, WorkerPool
 
 _PICTURE_ROWS = 6
@@ -23,18 +25,18 @@ class Recorder:
     def __init__(
         self,
         game: Game,
-        trainer: Trainer,
+        agent: DQN,
         pool: WorkerPool,
         channels: Channels,
         manager: checkpoints.CheckpointManager,
     ) -> None:
-        self._game, self._config, self._trainer = game, game.config, trainer
+        self._game, self._config, self._agent = game, agent.config, agent
         self._pool, self._channels, self._checkpoints = pool, channels, manager
-        self._counters = counters = trainer.pacing.counters
+        self._counters = counters = agent.counters
         self._origin = time.monotonic() - counters.wall_seconds
         self._saved_at = time.monotonic()
         self._logged = counters.real_steps, counters.wall_seconds
-        self._milestones = Every(game.config.milestone_steps, counters.real_steps)
+        self._milestones = Every(agent.config.milestone_steps, counters.real_steps)
         self._best = _validation_score(manager)
         self._steps_by_host: Counter[str] = Counter()
 
@@ -45,51 +47,36 @@ class Recorder:
 
     def note_chunk(self, job: Job) -> None:
         assert job.reply and isinstance(job.reply.result, Chunk)
-        tally = self._trainer.metrics
-        tally.add(f"Time/{job.role}", job.reply.seconds)
-        tally.mean(f"Lag/{job.role}", self._trainer.version - job.weights.version)
+        metrics = self._agent.metrics
+        metrics.means(job.reply.result.metrics)
+        metrics.add(f"Time/{job.role}", job.reply.seconds)
+        metrics.mean(f"Lag/{job.role}", weights.version(self._agent) - job.weights.version)
         if self._config.listen:
             host = job.reply.worker.rpartition("/")[0] or "local"
-            tally.mean(f"Hosts/lag/{host}", self._trainer.version - job.weights.version)
+            metrics.mean(f"Hosts/lag/{host}", weights.version(self._agent) - job.weights.version)
             self._steps_by_host[host] += job.reply.result.real_steps
         for episode in job.reply.result.episodes:
-            tally.mean("Performance/train", episode.total_reward)
-            tally.mean("Other/episode_length", episode.length)
+            metrics.mean("Performance/train", episode.total_reward)
+            metrics.mean("Other/episode_length", episode.length)
             if episode.success is not None:
-                tally.mean("Success/train", episode.success)
+                metrics.mean("Success/train", episode.success)
 
     def log(self) -> None:
         """Sends a line of metrics, unless this step already has one."""
         self.share_counters()
-        trainer, counters = self._trainer, self._counters
+        counters = self._counters
         (steps, seconds), self._logged = self._logged, (counters.real_steps, counters.wall_seconds)
         if steps == counters.real_steps:
             return
-        values = trainer.metrics.drain() | {
-            "Other/episodes": counters.episodes,
-            "Other/sps": (counters.real_steps - steps) / (counters.wall_seconds - seconds),
-            "Other/updates": counters.updates,
-            "Other/wall_seconds": counters.wall_seconds,
-            "Other/explorers": len(self._pool.names("explorer") + self._pool.names("dyna")),
-            "Schedule/epsilon": counters.epsilon,
-            "Schedule/lr": self._config.lr * trainer.pacing.lr_factor,
-            "Schedule/priority_beta": trainer.pacing.beta,
-            "Buffer/real": len(trainer.real),
-        }
-        if self._config.imagines:
-            values["Buffer/imagined"] = len(trainer.imagined)
-            values["Dyna/imagined_steps"] = counters.imagined_steps
-            values["Dyna/env_steps"] = counters.dyna_env_steps
-            values["Dyna/horizon"] = trainer.horizon
+        values = {tag: mean for tag, mean, _ in self._agent.metrics.drain()} | self._agent.status()
+        values["Other/sps"] = (counters.real_steps - steps) / (counters.wall_seconds - seconds)
+        values["Other/wall_seconds"] = counters.wall_seconds
+        values["Other/explorers"] = len(self._pool.names("explorer") + self._pool.names("dyna"))
         if self._config.listen:
             values["Hosts/refused_messages"] = self._channels.refused.value
             for host, taken in self._steps_by_host.items():
                 values[f"Hosts/sps/{host}"] = taken / (counters.wall_seconds - seconds)
                 self._steps_by_host[host] = 0
-        if trainer.model:
-            values["Other/model_updates"] = counters.model_updates
-            values["Model/error"] = trainer.trust.error
-            values["Model/observation_error"] = trainer.trust.observation_error
         self._send(counters.real_steps, values)
 
     def log_scores(self, job: Job) -> Scores:
@@ -118,9 +105,9 @@ class Recorder:
 
     def log_picture(self) -> None:
         """Shows fresh observations, what really followed them, and what the model imagined."""
-        if not self._trainer.latest_prediction:
+        if not (isinstance(self._agent, Dyna) and self._agent.latest_prediction):
             return
-        real, imagined = self._trainer.latest_prediction
+        real, imagined = self._agent.latest_prediction
         shown = np.unique(np.linspace(0, real.size - 1, _PICTURE_ROWS).astype(int))
 
         def framed(obs: Array) -> Array:
@@ -137,13 +124,15 @@ class Recorder:
 
     def save_milestone_if_due(self) -> None:
         if self._milestones.due(step := self._counters.real_steps):
-            path, weights = self._checkpoints.milestone(step), self._trainer.weights()
-            checkpoints.write(path, self._weights_meta(step), _named(weights))
+            path, published = self._checkpoints.milestone(step), weights.publish(self._agent)
+            checkpoints.write(path, self._weights_meta(step), _named(published))
 
     def save(self) -> None:
         self.share_counters()
-        step, trainer = self._counters.real_steps, self._trainer
-        self._checkpoints.add(step, trainer.meta(), trainer.arrays(), self._config.keep_checkpoints)
+        step, agent = self._counters.real_steps, self._agent
+        self._checkpoints.add(
+            step, weights.meta(agent), weights.arrays(agent), self._config.keep_checkpoints
+        )
         self._saved_at = time.monotonic()
         log.info("saved a checkpoint at step %d", step)
 
@@ -157,9 +146,8 @@ class Recorder:
         self._channels.reports.put(Scalars(step, values, min(pending, default=None)))
 
 
-def _named(weights: Weights) -> list[tuple[str, Array]]:
-    model = [] if weights.model is None else [("model", weights.model)]
-    return [("policy", weights.policy), *model]
+def _named(published: Weights) -> list[tuple[str, Array]]:
+    return [(name, x) for name, x in published._asdict().items() if isinstance(x, np.ndarray)]
 
 
 def _validation_score(manager: checkpoints.CheckpointManager) -> float:

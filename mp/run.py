@@ -9,23 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Config
-from ..envs import Game
 from ..errors import RunError
 from ..runtime import log, log_to_file
 from ..settings.files import as_yaml
 from ..store.checkpoints import Checkpoint
 from ..store.metrics import Metrics
 from ..store.run_folder import RunFolder
+from . import preflight
+from .inline import InlineRunner
 from .messages import Ended
-from .supervision import preflight
-from .supervision.launcher import Launcher
-from .supervision.progress import Console, Progress, results, say
+from .progress import Console, Progress, results, say
+from .reporter import Callback, Reporter
 from .supervision.signals import StopSignals
 from .supervision.supervisor import Supervisor
 
 _COUNTS = (
     *("real_steps", "imagined_steps", "updates", "episodes"),
-    *("dyna_env_steps", "dropped_steps", "model_updates"),
+    *("dyna_env_steps", "dropped_steps", "model_updates", "imagined_used"),
 )
 
 
@@ -35,20 +35,24 @@ class Result:
     summary: dict[str, Any]
     """The contents of summary.json."""
     exit_status: int = 0
-    """0 if the run finished, or 128 + N if signal N stopped it."""
+    """0 if the run finished or its callback stopped it, or 128 + N if signal N did."""
 
 
-def train(config: Config) -> Result:
+def train(config: Config, callback: Callback | None = None) -> Result:
     """Starts, resumes or extends the run. Raises `UsageError` or `RunError`."""
     started = time.monotonic()
-    game, folder = preflight.check_settings(config), RunFolder.of(config)
+    asked, folder = config, RunFolder.of(config)
     with ExitStack() as stack:
         log.addHandler(console := Console(logging.WARNING))
         stack.callback(log.removeHandler, console)
-        if config.init_from and not folder.path.exists():
-            preflight.find_resume(config, folder)  # a bad one must not leave a folder behind
+        checked = None
+        if not folder.path.exists():  # bad settings must not leave a folder behind
+            checked = preflight.check_settings(config)
+            preflight.find_resume(config, folder)
         stack.enter_context(folder.lock())
-        checkpoint = preflight.find_resume(config, folder)
+        config, checkpoint = preflight.find_resume(config, folder)
+        game = checked if checked and not checkpoint else preflight.check_settings(config)
+        _say_what_is_inherited(asked, config)
         if preflight.is_finished(config, folder, checkpoint):
             summary = folder.summary() or {}
             say(f"{folder.path} is already finished.")
@@ -56,22 +60,34 @@ def train(config: Config) -> Result:
             say(results(summary, folder.path))
             return Result(folder.path, summary)
 
-        launcher = Launcher(config.game)
-        signals = stack.enter_context(StopSignals(launcher.kill_all))
-        stack.enter_context(launcher)
-        if preflight.needs_trial(config, checkpoint):
-            preflight.try_networks(launcher, config, resuming=checkpoint is not None)
+        runner = InlineRunner(game, config) if config.in_process else Supervisor(game, config)
+        signals = stack.enter_context(StopSignals(runner.kill))
+        stack.enter_context(runner)
+        earlier = checkpoint.counters if checkpoint else {}
+        runner.prepare(checkpoint.path if checkpoint else None, earlier.get("real_steps", 0))
         metrics = stack.enter_context(closing(_open_folder(config, folder, checkpoint)))
         stack.enter_context(closing(handler := log_to_file(folder.log_file, "main")))
         stack.callback(log.removeHandler, handler)
-        summary = _supervise(game, folder, checkpoint, launcher, metrics, signals, started)
+        for warning in preflight.ignored_settings(config, game):
+            log.warning("%s", warning)
+        with closing(Progress(config)) as progress:
+            reporter = Reporter(metrics, progress, runner.memory, callback)
+            summary = _see_through(config, folder, runner, reporter, signals, earlier, started)
 
+    if reporter.callback_error:
+        raise reporter.callback_error
     if summary["status"] == "finished":
         say(results(summary, folder.path))
         return Result(folder.path, summary)
-    number = signal.Signals(signals.received or signal.SIGINT)
-    say(f"Stopped by {number.name} at step {summary['real_steps']:,}. The same command resumes.")
-    return Result(folder.path, summary, 128 + number)
+    cause = signal.Signals(signals.received).name if signals.received else "the callback"
+    say(f"Stopped by {cause} at step {summary['real_steps']:,}. The same command resumes.")
+    return Result(folder.path, summary, 128 + signals.received if signals.received else 0)
+
+
+def _say_what_is_inherited(asked: Config, config: Config) -> None:
+    theirs, ours = config.as_dict(), asked.as_dict()
+    if kept := [f"{name} {x}" for name, x in theirs.items() if ours.get(name, x) != x]:
+        say(f"From the stored run, in place of the defaults: {', '.join(kept)}.")
 
 
 def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | None) -> Metrics:
@@ -92,44 +108,38 @@ def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | Non
     return metrics
 
 
-def _supervise(
-    game: Game,
+def _see_through(
+    config: Config,
     folder: RunFolder,
-    checkpoint: Checkpoint | None,
-    launcher: Launcher,
-    metrics: Metrics,
+    runner: Supervisor | InlineRunner,
+    reporter: Reporter,
     signals: StopSignals,
+    earlier: dict[str, Any],
     started: float,
 ) -> dict[str, Any]:
-    """Runs the processes, and writes the summary however they end."""
-    earlier = checkpoint.counters if checkpoint else {}
+    """Runs the roles, and writes the summary however they end."""
 
     def summarise(status: str, ended: Ended) -> dict[str, Any]:
         summary = {"status": status} | {name: ended.counters.get(name, 0) for name in _COUNTS}
         summary["wall_seconds"] = earlier.get("wall_seconds", 0) + time.monotonic() - started
-        summary["peak_memory_gb"] = supervisor.peak_memory / 1e9
+        summary["peak_memory_gb"] = reporter.peak_memory / 1e9
         summary["eval"] = ended.scores.greedy if ended.scores else {}
         if ended.scores and ended.scores.planning:
-            budget = game.config.plan_budget
+            budget = config.plan_budget
             summary["eval_planning"] = {"budget": budget, "eval": ended.scores.planning}
         if ended.scores and ended.scores.model:
             summary["model_eval"] = ended.scores.model
         return summary
 
-    with closing(Progress(game.config)) as progress:
-        supervisor = Supervisor(game, folder, launcher, metrics, progress)
-        try:
-            resume_from = checkpoint.path if checkpoint else None
-            ended = supervisor.run(resume_from, earlier.get("real_steps", 0), signals)
-        except RunError as error:
-            log.info("failed: %s", error)
-            launcher.kill_all()
-            last = supervisor.ended or Ended(earlier | supervisor.counters(), None)
-            with suppress(RunError):  # the disk may be the cause
-                folder.write_summary(
-                    summarise("failed", last) | {"error": str(error).split("\n")[0]}
-                )
-            raise
+    try:
+        ended = runner.run(folder, reporter, signals)
+    except RunError as error:
+        log.info("failed: %s", error)
+        runner.kill()
+        last = reporter.ended or Ended(earlier | reporter.counters, None)
+        with suppress(RunError):  # the disk may be the cause
+            folder.write_summary(summarise("failed", last) | {"error": str(error).split("\n")[0]})
+        raise
     summary = summarise("finished" if ended.scores else "interrupted", ended)
     log.info("%s at step %d", summary["status"], summary["real_steps"])
     folder.write_summary(summary)

@@ -1,27 +1,65 @@
-"""The loop of every worker: take an order, do it, reply."""
+"""What every worker does: take an order, carry it out, reply."""
 
 import time
 from collections.abc import Callable
 from typing import Any
 
-from ..specs import Weights
+from .. import runtime
+from ..agents import weights
+from ..agents.methods import make_actor
+from ..config import Config
+from ..envs import open_game
 from .channels import Link
-from .messages import Chunk, Hello, Reply, Scores
+from .context import Context, workers
+from .dyna_explorer import DynaExplorer
+from .env_generator import LevelSource
+from .evaluator import Evaluator
+from .explorer import Explorer
+from .messages import Hello, Order, Reply
 
 
-def serve(
-    link: Link,
-    hello: Hello,
-    load: Callable[[Weights], None],
-    work: Callable[[Any], Chunk | Scores],
-) -> None:
-    """The first order always carries weights, so no worker acts on weights of its own."""
-    link.send(hello)
-    while order := link.receive():
-        if order.epoch != hello.epoch:
-            continue
+class Worker:
+    """An explorer, a Dyna explorer or the evaluator, wherever it runs."""
+
+    def __init__(
+        self,
+        hello: Hello,
+        config: Config,
+        seed: int,
+        beat: Callable[[], None],
+        context: Context | None = None,
+    ) -> None:
+        """With a `context`, the env generator draws its levels."""
+        self.hello, self.game = hello, open_game(config)
+        self._agent = make_actor(self.game, config, seed, beat)
+        levels = LevelSource(self.game, context)
+        self._role: Any
+        if hello.role == "evaluator":
+            self._role = Evaluator(self.game, self._agent, levels)
+        else:
+            kind = DynaExplorer if hello.role == "dyna" else Explorer
+            self._role = kind(self.game, self._agent, levels, seed)
+
+    def carry_out(self, order: Order) -> Reply:
+        """The first order always carries weights, so no worker acts on weights of its own."""
         started = time.perf_counter()
         if order.weights:
-            load(order.weights)
-        result = work(order.task)
-        link.send(Reply(hello.worker, order.number, result, time.perf_counter() - started))
+            weights.load(self._agent, order.weights)
+        result = self._role.work(order.task)
+        return Reply(self.hello.worker, order.number, result, time.perf_counter() - started)
+
+    def serve(self, link: Link) -> None:
+        link.send(self.hello)
+        while order := link.receive():
+            if order.epoch == self.hello.epoch:
+                link.send(self.carry_out(order))
+
+
+def run(context: Context) -> None:
+    config = context.config
+    hello = Hello(context.name, workers(config)[context.name], context.epoch)
+    runtime.give_way()
+    context.set_up_tensorflow(
+        gpu=config.gpu_evaluator if hello.role == "evaluator" else config.gpu_explorer
+    )
+    Worker(hello, config, context.seed, context.beat, context).serve(context.link())

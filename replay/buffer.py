@@ -92,7 +92,20 @@ class Replay:
 
     def sample_uniform(self, count: int, rewarded: float = 0.0) -> Transitions:
         """Returns single steps, whatever their priorities."""
-        indexes = self._favour_rewarded(self._rng.integers(self._filled(), size=count), rewarded)
+        return self.get(
+            self._favour_rewarded(self._rng.integers(self._filled(), size=count), rewarded)
+        )
+
+    @property
+    def priorities(self) -> Array:
+        """Each stored step's last absolute TD error, by index. New steps have a high one."""
+        return self._priorities[: len(self)].copy()
+
+    def get(self, indexes: Array) -> Transitions:
+        """Returns the single steps at `indexes`, each from 0 to `len(self) - 1`."""
+        indexes = np.asarray(indexes)
+        if len(indexes) and not 0 <= indexes.min() <= indexes.max() < len(self):
+            raise IndexError(f"the buffer holds indexes 0 to {len(self) - 1}")
         rows = self._fetch(indexes)
         if self._frames:
             rows |= {"obs": self._frames.get(indexes, 0), "next_obs": self._frames.get(indexes, 1)}

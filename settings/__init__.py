@@ -1,1 +1,1 @@
-"""Reading settings from flags and files. `config.py` says what they mean."""
+"""The settings: what they are, and how flags, files and plugins give them."""

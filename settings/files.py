@@ -1,20 +1,27 @@
 """Config files: one `name: value` line a setting."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..config import Config, parse_setting
+import yaml
+
 from ..errors import UsageError
 from . import yaml_text
+from .schema import Schema
 
 
-def read_settings(path: Path) -> dict[str, Any]:
-    """Returns the checked settings in a file. Errors name the file and the line."""
+def read_settings(path: Path, schema: Schema | None = None) -> dict[str, Any]:
+    """Returns the checked settings in a file. Errors name the file and the line.
+
+    Without a `schema`, the file may set those of the plugins that it names itself.
+    """
+    schema = schema or Schema.named_in(scalars(path))
     root = yaml_text.read(path)
     settings: dict[str, Any] = {}
     for key, node, where in yaml_text.entries(root, path) if root else ():
         try:
-            name, value = parse_setting(key, yaml_text.raw_value(node))
+            name, value = schema.parse(key, yaml_text.raw_value(node))
         except ValueError as error:
             raise UsageError(f"{where}: {error}") from None
         if name in settings:
@@ -23,6 +30,14 @@ def read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def as_yaml(config: Config) -> str:
-    """Returns every setting, as a file that `read_settings` reads back unchanged."""
+def scalars(path: Path) -> Iterator[tuple[str, str]]:
+    """Yields a config file's plain values by name, unchecked."""
+    root = yaml_text.read(path)
+    for key, node, _ in yaml_text.entries(root, path) if root else ():
+        if isinstance(node, yaml.ScalarNode):
+            yield key, node.value
+
+
+def as_yaml(config: Any) -> str:
+    """Returns every setting of a `Config`, as a file that `read_settings` reads back unchanged."""
     return yaml_text.dump(config.as_dict())

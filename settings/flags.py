@@ -1,15 +1,18 @@
 """The command line, generated from the settings' dataclasses."""
 
 import argparse
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..config import GROUPS
 from ..errors import UsageError, suggestion
-from . import values
-from .files import read_settings
+from . import files, values
+from .groups import COMMON, GROUPS
+from .schema import PLUGGABLE, Schema
+from .values import Declaration
+
+_HELP = ("-h", "--help")
+MoreNames = Callable[[dict[str, Any]], Iterable[tuple[str, Any]]]
 
 
 class Parser(argparse.ArgumentParser):
@@ -24,7 +27,12 @@ class Parser(argparse.ArgumentParser):
             allow_abbrev=False,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        self._fields: dict[str, dataclasses.Field[Any]] = {}
+        self.schema = Schema()
+        """After `read`, it has the plugins that the flags and their files name."""
+        self._fields: dict[str, Declaration] = {}
+        self._several: set[str] = set()
+        self._rare: list[argparse.Action] = []
+        self._more_names: MoreNames | None = None
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
@@ -34,29 +42,21 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(name, metavar=name.upper(), help=help)
         self.usage = str(self.usage).replace("[--flag", f"{name.upper()} [--flag")
 
-    def add_settings(self, group: type, *, several: bool = False) -> None:
+    def add_settings(self, group: type, *, several: bool = False) -> list[argparse.Action]:
         """Adds a flag for each field of a dataclass, under the first line of its docstring.
 
         With `several`, each flag takes a list of values, which the caller parses.
         """
-        section = self.add_argument_group(str(group.__doc__).splitlines()[0].rstrip("."))
-        for field in dataclasses.fields(group):
-            default = values.default_of(field)
-            shown = int(default) if isinstance(default, bool) else default
-            options: dict[str, Any] = {"nargs": "+", "action": "extend"} if several else {}
-            if not several:
-                self._fields[field.name] = field
-                if field.type is bool:
-                    options = {"nargs": "?", "const": "1"}
-            section.add_argument(
-                f"--{field.name}",
-                default=argparse.SUPPRESS,
-                metavar={bool: "0|1", int: "N"}.get(field.type, "X"),  # type: ignore[arg-type]
-                help=f"{field.metadata['help']} (default: {shown})".replace("%", "%%"),
-                **options,
-            )
+        title = str(group.__doc__).splitlines()[0].rstrip(".")
+        return self._add_flags(title, values.declarations(group).values(), several)
 
-    def add_training_settings(self, *, several: bool = False) -> None:
+    def add_training_settings(
+        self, *, several: bool = False, more_names: MoreNames = lambda _: ()
+    ) -> None:
+        """Adds `--config` and every setting. Plugins' settings follow once `read` finds them.
+
+        `more_names` is given the flags, and returns the settings in any other file of theirs.
+        """
         self.add_argument(
             "--config",
             metavar="FILE",
@@ -64,19 +64,87 @@ class Parser(argparse.ArgumentParser):
             help="YAML settings; defaults < the game's preset < this file < flags (default: none)",
         )
         for group in GROUPS:
-            self.add_settings(group, several=several)
+            flags = self.add_settings(group, several=several)
+            self._rare += [flag for flag in flags if flag.dest not in COMMON]
+        self._more_names = more_names
+        self._option_string_actions["-h"].help = "show the usual flags; `--help all` shows all"
 
     def read(self, arguments: Sequence[str]) -> dict[str, Any]:
-        """Returns the settings that were given, parsed, with those of `--config` beneath."""
+        """Returns the settings that were given, parsed, with those of `--config` beneath.
+
+        Where flags take several values, the file's settings are kept apart, under `config`.
+        """
+        if self._more_names:
+            self._add_plugins(arguments, self._more_names)
+            self._answer_help(arguments)
         given = vars(self.parse_args(self._respell(arguments)))
         for name in given.keys() & self._fields.keys():
-            given[name] = values.parse(self._fields[name], given[name])
-        from_file = read_settings(Path(given.pop("config"))) if "config" in given else {}
-        return from_file | given
+            raw = given[name]
+            one_word = isinstance(raw, list) and len(raw) == 1  # perhaps a whole list, as text
+            given[name] = self._fields[name].parse(raw[0] if one_word else raw)
+        path = given.pop("config", None)
+        from_file = {} if path is None else files.read_settings(Path(path), self.schema)
+        return given | {"config": from_file} if self._several else from_file | given
+
+    def _add_flags(
+        self, title: str, fields: Iterable[Declaration], several: bool
+    ) -> list[argparse.Action]:
+        section, flags = self.add_argument_group(title), []
+        for field in fields:
+            flag, options = f"--{values.canonical(field.name)}", dict[str, Any]()
+            if several or field.is_list:
+                options = {"nargs": "+", "action": "extend"}
+            elif field.type is bool:
+                options = {"nargs": "?", "const": "1"}
+            if several:
+                self._several.add(flag)
+            else:
+                self._fields[field.name] = field
+            shown = int(field.default) if isinstance(field.default, bool) else field.default
+            action = section.add_argument(
+                flag,
+                dest=field.name,
+                default=argparse.SUPPRESS,
+                metavar={bool: "0|1", int: "N"}.get(field.type, "X"),
+                help=f"{field.help} (default: {shown})".strip().replace("%", "%%"),
+                **options,
+            )
+            flags.append(action)
+        return flags
+
+    def _add_plugins(self, arguments: Sequence[str], more_names: MoreNames) -> None:
+        """Reads the flags that are known so far, to find the plugins that declare the others."""
+        known, keep = [], True
+        for word in arguments:
+            if word.startswith("--") or word in _HELP:
+                flag = "--" + values.canonical(word.partition("=")[0])
+                keep = flag in self._option_string_actions and word not in _HELP
+            known += [word] * keep
+        given = vars(self.parse_args(self._respell(known)))
+        names = [(key, raw) for key in PLUGGABLE for raw in values.listed(given.get(key))]
+        names += files.scalars(Path(given["config"])) if "config" in given else ()
+        self.schema = Schema.named_in([*names, *more_names(given)])
+        left = dict(self.schema.own)
+        for reference, plugin in self.schema.plugins.items():
+            fields = [left.pop(name) for name in plugin.settings if name in left]
+            self._add_flags(reference, fields, bool(self._several))
+
+    def _answer_help(self, arguments: Sequence[str]) -> None:
+        words = [part for word in arguments for part in word.split("=", 1)]
+        asked = next((place for place, word in enumerate(words) if word in _HELP), None)
+        if asked is None:
+            return
+        if words[asked + 1 : asked + 2] != ["all"]:
+            for flag in self._rare:
+                flag.help = argparse.SUPPRESS
+            self.epilog = f"`--help all` shows {len(self._rare)} more flags.\n{self.epilog or ''}"
+        self.print_help()
+        self.exit()
 
     def _respell(self, arguments: Sequence[str]) -> list[str]:
         known = self._option_string_actions
         respelt: list[str] = []
+        flag = ""
         for word in arguments:
             if word.startswith("--"):
                 typed, equals, value = word.partition("=")
@@ -84,7 +152,13 @@ class Parser(argparse.ArgumentParser):
                 if flag not in known:
                     raise UsageError(f"unknown flag {typed}.{suggestion(flag, known)}")
                 word = flag + equals + value
-            elif word[:1] == "-" and word[1:2].isdigit() and respelt and respelt[-1] in known:
-                word = f"{respelt.pop()}={word}"  # argparse would take -1e-4 for a flag
+            elif word[:1] == "-" and word[1:2].isdigit() and flag:
+                # argparse would take -1e-4 for a flag, and stop a list at it.
+                if respelt[-1] == flag:
+                    word = f"{respelt.pop()}={word}"
+                elif known[flag].nargs == "+":
+                    word = f"{flag}={word}"
+            elif flag and known[flag].nargs == "+" and respelt[-1].startswith(f"{flag}="):
+                respelt.append(flag)
             respelt.append(word)
         return respelt

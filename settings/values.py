@@ -1,6 +1,6 @@
 """Turns a setting, spelt as people spell it, into a checked value.
 
-Flags, files and Python callers all come through `parse`, so they accept the same forms.
+Flags, files and Python callers all come through `Declaration.parse`, so they accept the same forms.
 """
 
 import dataclasses
@@ -11,10 +11,11 @@ import re
 import types
 import typing
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, Literal
 
+from .. import plugins
 from ..errors import UsageError, suggestion
 from . import yaml_text
 
@@ -22,6 +23,53 @@ _NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?(\d+(_\d+)*)?|\.\d+)([eE][+-]?\d{1,3})
 _TRUE = ("1", "true", "yes", "on")
 _FALSE = ("0", "false", "no", "off")
 _NONE = ("", "none", "null", "~")
+AS_DEFAULT = ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Declaration:
+    """One setting: what `setting` was told, with the field's name and type."""
+
+    name: str
+    type: Any
+    default: Any
+    help: str = ""
+    least: float | None = None
+    above: float | None = None
+    most: float | None = None
+    free: bool = False
+    local: bool = False
+    before: Any = AS_DEFAULT
+    reader: Callable[[Any], Any] | None = None
+
+    @property
+    def in_older_runs(self) -> Any:
+        """The value of a run that was stored before this setting existed."""
+        return self.default if self.before is AS_DEFAULT else self.before
+
+    @property
+    def is_list(self) -> bool:
+        return typing.get_origin(_unless_none(self.type)) in (list, tuple)
+
+    def parse(self, raw: Any) -> Any:
+        """Returns `raw` as a value of this setting, or raises a `UsageError` that names it."""
+        try:
+            value = self.reader(raw) if self.reader else _convert(self.type, raw)
+            for number in value if self.is_list and value else [value]:
+                self._check_range(number)
+        except ValueError as error:
+            raise UsageError(f"{self.name}: {error}") from None
+        return value
+
+    def _check_range(self, value: Any) -> None:
+        if not isinstance(value, int | float):
+            return
+        if self.least is not None and value < self.least:
+            raise ValueError(f"must be at least {self.least}, not {value}")
+        if self.above is not None and value <= self.above:
+            raise ValueError(f"must be above {self.above}, not {value}")
+        if self.most is not None and value > self.most:
+            raise ValueError(f"must be at most {self.most}, not {value}")
 
 
 def setting(
@@ -32,34 +80,44 @@ def setting(
     above: float | None = None,
     most: float | None = None,
     free: bool = False,
+    local: bool = False,
+    before: Any = AS_DEFAULT,
+    reader: Callable[[Any], Any] | None = None,
 ) -> Any:
     """Declares a dataclass field with its help and range.
 
-    A `free` setting does not alter the experiment, so it may change when a run resumes.
+    A `free` setting does not alter the experiment, so it may change when a run resumes. A
+    `local` one also belongs to one launch, and is never taken over from the stored run. Runs
+    stored before the setting existed take the value `before`. `reader` replaces the type's own.
     """
-    metadata = {"help": help, "least": least, "above": above, "most": most, "free": free}
-    if isinstance(default, dict):
+    metadata = {"help": help, "least": least, "above": above, "most": most, "before": before}
+    metadata |= {"free": free or local, "local": local, "reader": reader}
+    if isinstance(default, dict | list):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def default_of(field: dataclasses.Field[Any]) -> Any:
-    return field.default_factory() if callable(field.default_factory) else field.default
+def declarations(group: type) -> dict[str, Declaration]:
+    """Returns the settings of a dataclass, by name."""
+    hints, known = typing.get_type_hints(group), Declaration.__dataclass_fields__.keys()
+    found = {}
+    for field in dataclasses.fields(group):
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        if default is dataclasses.MISSING:
+            raise ValueError(f"{field.name} needs a default")
+        if not _is_supported(hints[field.name]):
+            raise ValueError(
+                f"{field.name} has the type {field.type}; use bool, int, float, str, Literal, "
+                "dict[str, Any], a list or tuple of one of them, or any of these | None"
+            )
+        more = {key: field.metadata[key] for key in known & field.metadata.keys()}
+        found[field.name] = Declaration(field.name, hints[field.name], default, **more)
+    return found
 
 
 def canonical(key: str) -> str:
     """Returns a setting's own name, given one written with dashes or capitals."""
     return key.strip().lstrip("-").replace("-", "_").lower()
-
-
-def parse(field: dataclasses.Field[Any], raw: Any) -> Any:
-    """Returns `raw` as a value of `field`, or raises a `UsageError` that names the field."""
-    try:
-        value = _convert(field.type, raw)
-        _check_range(value, field.metadata)
-    except ValueError as error:
-        raise UsageError(f"{field.name}: {error}") from None
-    return value
 
 
 def whole_number(raw: Any) -> int:
@@ -80,19 +138,62 @@ def switch(raw: Any) -> bool:
     return word in _TRUE
 
 
+def code(raw: Any) -> str:
+    """Reads a name or a `module:Name`. From Python, a class or function stands for its own."""
+    return plugins.reference(raw) if callable(raw) else _text(raw)
+
+
+def choice(raw: Any, choices: tuple[Any, ...], otherwise: str = "") -> Any:
+    """Reads one of `choices`, in any case."""
+    names = [str(each) for each in choices]
+    for spelling in (str, lambda word: canonical(str(word))):
+        for name, each in zip(names, choices, strict=True):
+            if spelling(name) == spelling(raw):
+                return each
+    hint = suggestion(str(raw), names)
+    raise ValueError(f"{_shown(raw)} is not one of {', '.join(names)}{otherwise}.{hint}")
+
+
+def _unless_none(kind: Any) -> Any:
+    """X | None -> X."""
+    others = [each for each in typing.get_args(kind) if each is not types.NoneType]
+    optional = typing.get_origin(kind) in (types.UnionType, typing.Union) and len(others) == 1
+    return others[0] if optional else kind
+
+
+def _is_supported(kind: Any) -> bool:
+    kind = _unless_none(kind)
+    origin, items = typing.get_origin(kind), set(typing.get_args(kind)) - {...}
+    if origin in (list, tuple):
+        return len(items) == 1 and all(item is Any or _is_supported(item) for item in items)
+    return origin in (dict, Literal) or kind in (bool, int, float, str, dict)
+
+
 def _convert(kind: Any, raw: Any) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin is types.UnionType:
+    if (inner := _unless_none(kind)) is not kind:
         absent = raw is None or (isinstance(raw, str) and raw.strip().lower() in _NONE)
-        return None if absent else _convert(arguments[0], raw)
+        return None if absent else _convert(inner, raw)
+    origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
     if origin is dict:
         return _mapping(raw)
+    if origin in (list, tuple):
+        items = [_convert(arguments[0], item) for item in listed(raw)]
+        if origin is tuple and ... not in arguments and len(items) != len(arguments):
+            raise ValueError(f"must have {len(arguments)} values, not {len(items)}")
+        return origin(items)
     if raw is None:
         raise ValueError("needs a value")
     if origin is Literal:
-        return _choice(raw, arguments)
-    readers = {bool: switch, int: whole_number, float: _real_number, str: _text}
-    return readers[kind](raw)
+        return choice(raw, arguments)
+    readers: dict[Any, Callable[[Any], Any]] = {bool: switch, int: whole_number, Any: _plain}
+    return (readers | {float: _real_number, str: _text})[kind](raw)
+
+
+def listed(raw: Any) -> list[Any]:
+    """Reads a list, `[a, b]` as text, or a single item."""
+    if isinstance(raw, str) and raw.lstrip().startswith("["):
+        raw = yaml_text.load_value(raw)
+    return [] if raw is None else list(raw) if isinstance(raw, list | tuple) else [raw]
 
 
 def _number(raw: Any) -> Decimal:
@@ -125,14 +226,6 @@ def _text(raw: Any) -> str:
     return text
 
 
-def _choice(raw: Any, choices: tuple[str, ...]) -> str:
-    for choice in choices:
-        if canonical(choice) == canonical(str(raw)):
-            return choice
-    hint = suggestion(str(raw), choices)
-    raise ValueError(f"{_shown(raw)} is not one of {', '.join(choices)}.{hint}")
-
-
 def _mapping(raw: Any) -> dict[str, Any]:
     if isinstance(raw, str):
         raw = yaml_text.load_value(raw)
@@ -157,17 +250,6 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     raise ValueError(f"can hold only numbers, text, lists and mappings, not {_shown(value)}")
-
-
-def _check_range(value: Any, limits: Mapping[str, Any]) -> None:
-    if value is None:
-        return
-    if limits["least"] is not None and value < limits["least"]:
-        raise ValueError(f"must be at least {limits['least']}, not {value}")
-    if limits["above"] is not None and value <= limits["above"]:
-        raise ValueError(f"must be above {limits['above']}, not {value}")
-    if limits["most"] is not None and value > limits["most"]:
-        raise ValueError(f"must be at most {limits['most']}, not {value}")
 
 
 def _shown(raw: Any) -> str:

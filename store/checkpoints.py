@@ -90,7 +90,7 @@ class Checkpoint(Mapping[str, Array]):
         return dict(self.meta["counters"])
 
     def weights(self) -> Weights:
-        return Weights(0, self["policy"], self.get("model"))
+        return Weights(0, self["policy"], self.get("model"), self.get("shared"))
 
 
 def write(path: Path, meta: dict[str, Any], arrays: Iterable[tuple[str, Array]]) -> None:

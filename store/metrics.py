@@ -18,6 +18,8 @@ from . import atomic
 from .metric_rows import read_rows
 from .run_folder import RunFolder
 
+Lines = list[tuple[int, dict[str, float]]]
+
 
 class Metrics:
     """Writes synchronously: tensorboardX's background writer would hide a full disk."""
@@ -39,8 +41,10 @@ class Metrics:
         # Tells a TensorBoard that is already open to drop the same steps.
         self._write(first_step, session_log=SessionLog(status=SessionLog.START))
 
-    def scalars(self, step: int, values: Mapping[str, float], unsettled: int | None = None) -> None:
-        """Logs to TensorBoard at once.
+    def scalars(
+        self, step: int, values: Mapping[str, float], unsettled: int | None = None
+    ) -> Lines:
+        """Logs to TensorBoard at once. Returns the lines that this completes.
 
         An evaluation arrives after later steps have been logged. So that metrics.jsonl has one
         line a step, in order, its lines from the step `unsettled` on are held back.
@@ -48,7 +52,7 @@ class Metrics:
         points = [summary.Summary.Value(tag=tag, simple_value=x) for tag, x in values.items()]
         self._write(step, summary=summary.Summary(value=points))
         self._held.setdefault(step, {}).update(values)
-        self._release(unsettled)
+        return self.release(unsettled)
 
     def picture(self, step: int, tag: str, image: Array) -> None:
         self._write(step, summary=summary.image(tag, image, dataformats="HWC"))
@@ -57,8 +61,17 @@ class Metrics:
         # TensorBoard renders Markdown, in which an indented block is shown as it is.
         self._write(step, summary=summary.text(tag, textwrap.indent(text, "    ")))
 
+    def release(self, unsettled: int | None = None) -> Lines:
+        """Writes and returns the lines that were held back, up to the step `unsettled`."""
+        steps = [step for step in sorted(self._held) if unsettled is None or step < unsettled]
+        lines = [(step, self._held.pop(step)) for step in steps]
+        path = self._folder.metrics_file
+        with atomic.writing(path), path.open("a") as file:
+            file.writelines(json.dumps({"step": step, **values}) + "\n" for step, values in lines)
+        return lines
+
     def close(self) -> None:
-        self._release(None)
+        self.release()
         with suppress(OSError):  # every event was flushed, or its failure already raised
             self._events.close()
 
@@ -66,13 +79,6 @@ class Metrics:
         with atomic.writing(self._folder.path):
             self._events.write_event(Event(wall_time=time.time(), step=step, **content))
             self._events.flush()
-
-    def _release(self, unsettled: int | None) -> None:
-        steps = [step for step in sorted(self._held) if unsettled is None or step < unsettled]
-        lines = [json.dumps({"step": step, **self._held.pop(step)}) + "\n" for step in steps]
-        path = self._folder.metrics_file
-        with atomic.writing(path), path.open("a") as file:
-            file.writelines(lines)
 
 
 def _cut_events(path: Path, first_step: int) -> None:

@@ -53,7 +53,9 @@ class RunFolder:
     def of(cls, config: Config) -> Self:
         game, comments = safe_name(config.game, distinct=False), safe_name(config.comments)
         logdir = Path(os.path.expanduser(config.logdir))
-        return cls(logdir / game / config.method / comments / str(config.seed))
+        return cls(
+            logdir / game / safe_name(config.method, distinct=False) / comments / str(config.seed)
+        )
 
     def event_files(self) -> list[Path]:
         return sorted(self.path.glob("events.out.tfevents.*.dyna"))
@@ -100,7 +102,7 @@ class RunFolder:
     def record_launch(self, config: Config) -> None:
         """Writes the settings, and appends the command line, commit and package versions."""
         # A saved `overwrite` would make `--config config.yaml` destroy the run that it describes.
-        saved = Config(**config.as_dict() | {"overwrite": False})
+        saved = config.replace(overwrite=False)
         atomic.write_text(self.config_file, files.as_yaml(saved))
         launch = {
             "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),

@@ -3,9 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
+from dyna_dqn.agents.exploration import epsilon_greedy
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
-from dyna_dqn.envs.collection import Collector, epsilon_greedy
+from dyna_dqn.envs.collection import Collector
 from dyna_dqn.envs.scoring import Scorer, summarise
 from dyna_dqn.errors import NonFiniteError
 from dyna_dqn.specs import Episode

@@ -8,6 +8,7 @@ import pytest
 from dyna_dqn import api, seeds
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.experiments import saved_run
 from dyna_dqn.experiments.evaluate import scores as scorecard
 from dyna_dqn.main import main
 from dyna_dqn.store.run_folder import RunFolder
@@ -29,7 +30,7 @@ class Scripted:
 
 def write_run(tmp_path, monkeypatch, good=True, **settings):
     """Writes a bad policy at step 10 and, if `good`, an optimal one at step 20."""
-    monkeypatch.setattr(api, "policy_from", Scripted)
+    monkeypatch.setattr(saved_run, "policy_from", Scripted)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     config = Config(logdir=tmp_path, final_episodes=6, **settings)
     folder = RunFolder.of(config)

@@ -11,7 +11,8 @@ from dyna_dqn import api
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game, procgen, spaces
 from dyna_dqn.errors import UsageError
-from dyna_dqn.mp.supervision import memory, preflight
+from dyna_dqn.mp import preflight
+from dyna_dqn.mp.supervision import memory
 from tests.runs import train
 
 BRIEF = {

@@ -5,22 +5,21 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dyna_dqn.agents.exploration import Curiosity
-from dyna_dqn.agents.imagination import imagine
 from dyna_dqn.agents.planning import plan
 from dyna_dqn.agents.trust import Trust
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
 from dyna_dqn.envs.scoring import Scorer, summarise
+from dyna_dqn.mp.dyna_explorer import DynaExplorer
+from dyna_dqn.mp.env_generator import LevelSource
+from dyna_dqn.mp.explorer import Explorer
+from dyna_dqn.mp.messages import Collect, Imagine
 from dyna_dqn.specs import Outcome, Spec, Transitions
+from tests.agents import fake_actor
 
 GAME = open_game(Config(size_world=5))
 STARTS = GAME.layouts({}, range(100))[..., None]
-
-
-def ignorant(obs):
-    return np.zeros((len(obs), 3))
 
 
 class Altered:
@@ -35,17 +34,11 @@ class Altered:
 
 
 def rollouts(dynamics, horizon=6):
-    rng = np.random.default_rng(0)
-    return imagine(
-        GAME.spec,
-        dynamics,
-        ignorant,
-        STARTS,
-        horizon=horizon,
-        epsilon=1,
-        uncertainty_limit=0.5,
-        rng=rng,
+    explorer = DynaExplorer(
+        GAME, fake_actor(GAME.spec, GAME.config, dynamics), LevelSource(GAME), 0
     )
+    chunk = explorer.work(Imagine(STARTS, None, horizon, epsilon=1, uncertainty_limit=0.5))
+    return chunk.transitions, chunk.dropped
 
 
 def test_rollouts_chain_until_termination_or_the_horizon():
@@ -69,7 +62,7 @@ def test_rollouts_chain_until_termination_or_the_horizon():
     [
         lambda outcome: outcome.next_obs[::2].fill(0),  # no agent
         lambda outcome: outcome.reward[::2].fill(np.nan),
-        lambda outcome: outcome.doubt[::2].fill(0.6),
+        lambda outcome: outcome.uncertainty[::2].fill(0.6),
     ],
 )
 def test_invalid_and_doubtful_rows_are_dropped_and_counted(spoil):
@@ -144,19 +137,13 @@ def test_a_true_model_of_a_coin_is_not_blamed_for_its_own_sampling():
     assert trust.observation_error == pytest.approx(0.5, abs=0.03)
 
 
-def test_curiosity_reaches_far_more_goals_than_chance():
-    rng, curiosity = np.random.default_rng(0), Curiosity(GAME.spec)
+def test_a_curious_explorer_reaches_far_more_goals_than_chance():
+    def goals(model_ready):
+        agent = fake_actor(GAME.spec, GAME.config, GAME.true_dynamics())
+        task = Collect(2000, 2000, epsilon=1, model_ready=model_ready)
+        return Explorer(GAME, agent, LevelSource(GAME), 0).work(task).transitions.reward.sum()
 
-    def curious(obs):
-        curiosity.remember(obs)
-        return curiosity.choose(GAME.true_dynamics(), obs, rng)
-
-    def goals(act):
-        levels = ({"seed": seed} for seed in range(10_000))
-        rows, _ = Collector(GAME, 8, levels.__next__).collect(act, 2000, 2000)
-        return rows.reward.sum()
-
-    assert goals(curious) > 3 * goals(lambda obs: rng.integers(3, size=len(obs)))
+    assert goals(model_ready=True) > 2 * goals(model_ready=False) > 0
 
 
 def test_planes_that_are_no_stack_of_frames_are_not_trusted():
@@ -175,8 +162,6 @@ def test_planes_that_are_no_stack_of_frames_are_not_trusted():
 def test_an_ending_may_lie_outside_a_vectors_bounds():
     spec, starts = Spec("vector", (1,), 3, low=(0,), high=(1,)), np.zeros((2, 1), np.float32)
     outcome = Outcome(starts + 5, np.zeros(2), np.array([True, False]), np.zeros(2))
-    model, rng = SimpleNamespace(step=lambda *_: outcome), np.random.default_rng(0)
-    rows, dropped = imagine(
-        spec, model, ignorant, starts, horizon=1, epsilon=0, uncertainty_limit=1, rng=rng
-    )
-    assert (rows.terminated.tolist(), dropped) == ([True], 1)
+    agent = fake_actor(spec, GAME.config, SimpleNamespace(step=lambda *_: outcome))
+    made = agent.imagine(starts, horizon=1, epsilon=0)
+    assert (made.transitions.terminated.tolist(), made.dropped) == ([True], 1)

@@ -1,17 +1,18 @@
 """The networks' maths, against numbers worked out by hand or by another method."""
 
 import heapq
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from dyna_dqn.agents.dqn import DQN
 from dyna_dqn.agents.losses import double_q_target
-from dyna_dqn.agents.world import ModelTrainer
+from dyna_dqn.agents.methods import make_learner
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.models.attention import top_k_attention
+from dyna_dqn.models.dynamics import LearnedDynamics, ModelTrainer
 from dyna_dqn.models.encoders.grids import Egocentric
 from dyna_dqn.models.encoders.propagation import spread
 from dyna_dqn.models.q_network import QNetwork
@@ -32,6 +33,56 @@ def seeded():
 
 def config(**settings):
     return Config(game="tests.games:Corridor-v0", **settings)
+
+
+def learner(**settings):
+    return make_learner(SimpleNamespace(spec=STATES), config(**{"method": "DQN"} | settings), 0)
+
+
+def with_values(agent, values):
+    """Makes the networks give these two Q-values everywhere."""
+    for network in (agent.online, agent.target):
+        network.head.bias.assign(values)
+    return agent
+
+
+def two_steps(weight=(1, 1)):
+    obs = np.zeros((2, 1), np.int32)
+    return Batch(
+        obs, np.int32([0, 1]), np.float32([1, 0]), np.float32([0.5, 0]), obs, np.float32(weight)
+    )
+
+
+def test_the_loss_weighs_each_transition_by_its_importance():
+    """The errors are 0.5 and 3, whose Huber losses are 0.125 and 2.5."""
+    loss, _ = with_values(learner(), [1, 3]).loss(two_steps(weight=(4, 0.2)), tf.constant([1.5, 0]))
+    assert float(loss) == pytest.approx((4 * 0.125 + 0.2 * 2.5) / 2)
+
+
+def test_the_action_gap_lowers_the_target_of_the_worse_action_alone():
+    agent = with_values(learner(action_gap=0.25), [1, 3])
+    _, errors = agent.loss(two_steps(), tf.constant([10.0, 10.0]))
+    assert errors.numpy().tolist() == [10 - 0.25 * 2 - 1, 10 - 3]
+
+
+def test_an_update_reports_mean_q_td_error_and_gradient_norm():
+    """The targets are 2.5 and 0, so each of the two biases has a gradient of size 1/2."""
+    agent = with_values(learner(layer_norm=0), [1, 3])
+    for layer in agent.online.hidden:
+        layer.kernel.assign(0 * layer.kernel)
+    errors, logged = agent.q_update(Batch(*(column[None] for column in two_steps())), 0.1, 0)
+    assert errors.tolist() == [[1.5, 3]]
+    expected = {"Q/mean": 2, "Loss/q": 1.75, "Q/td_error": 2.25, "Q/gradient_norm": 0.5**0.5}
+    assert logged == pytest.approx(expected)
+
+
+def test_the_munchausen_example_has_the_papers_target():
+    agent = learner(method="examples.munchausen:Munchausen", tau=2, alpha=0.5)
+    q = np.array([1.0, 3.0])
+    policy = np.exp(q / 2) / np.exp(q / 2).sum()
+    following = policy @ (q - 2 * np.log(policy))
+    expected = [1 + 0.5 * -1 + 0.5 * following, 0.5 * 2 * np.log(policy[1])]  # the first is clipped
+    assert with_values(agent, q).td_target(two_steps()).numpy() == pytest.approx(expected)
 
 
 def test_double_q_picks_with_one_network_and_values_with_the_other():
@@ -71,27 +122,27 @@ def test_top_k_attention_ignores_the_rest():
 )
 def test_q_learning_reaches_the_values_of_a_chain(settings):
     """Action 1 goes 0 -> 1 -> 2 and pays 8 on leaving 2. Action 0 stays, unpaid."""
-    dqn = DQN(STATES, config(target_every=50, average_over=0, size_hidden=32, **settings))
+    dqn = learner(target_every=50, average_over=0, size_hidden=32, **settings)
     state, action = np.repeat(np.arange(3, dtype=np.int32), 2), np.tile(np.int32([0, 1]), 3)
     ends = np.float32(state + action == 3)
     following = np.minimum(state + action, 2)
     rows = state[:, None], action, 8 * ends, (1 - ends) / 2, following[:, None], np.ones(6, "f")
     batches = Batch(*(np.stack([column] * 50) for column in rows))
     for call in range(30):
-        dqn.update(batches, 0.01 * (1 - call / 30), 50 * call)
+        dqn.q_update(batches, 0.01 * (1 - call / 30), 50 * call)
     q = dqn.policy.values(dqn.policy(np.arange(3, dtype=np.int32)[:, None])).numpy()
     assert q == pytest.approx(np.array([[1, 2], [2, 4], [4, 8]]), abs=0.1)
 
 
 def test_the_target_network_is_frozen_between_copies():
-    dqn = DQN(STATES, config(target_every=3))
+    dqn = learner(target_every=3)
     zeros, ones = np.zeros((1, 4, 1), np.int32), np.ones((1, 4), np.float32)
     batch, first = Batch(zeros, zeros[..., 0], ones, ones, zeros, ones), dqn.target.get_weights()
     for done in range(2):
-        dqn.update(batch, 0.1, done)
+        dqn.q_update(batch, 0.1, done)
     assert all(map(np.array_equal, dqn.target.get_weights(), first))
     assert not all(map(np.array_equal, dqn.online.get_weights(), first))
-    dqn.update(batch, 0.1, 2)
+    dqn.q_update(batch, 0.1, 2)
     assert all(map(np.array_equal, dqn.target.get_weights(), dqn.online.get_weights()))
 
 
@@ -160,11 +211,12 @@ def test_every_encoder_learns_to_tell_two_observations_apart(name):
     assert network.values(network(obs)).numpy()[:, 0] == pytest.approx([0, 1], abs=0.1)
 
 
-def fit(spec, name, make_rows, updates=300):
-    trainer = ModelTrainer(spec, config(world_model=name, size_model=32))
+def fit(spec, name, make_rows, updates=300, **settings):
+    dynamics = LearnedDynamics(spec, config(world_model=name, size_model=32, **settings))
+    trainer = ModelTrainer(dynamics, 0.01)
     for update in range(updates):
         trainer.update(make_rows(), 0.01 * (1 - update / updates))
-    return trainer.dynamics
+    return dynamics
 
 
 @pytest.mark.parametrize("name", REGISTRY["world_model"])
@@ -218,9 +270,37 @@ def test_a_vector_model_learns_changes_on_any_scale_and_their_noise():
 
 
 def test_even_an_untrained_model_keeps_exactly_one_agent():
-    dynamics = ModelTrainer(GRID, config(world_model="grid")).dynamics
+    dynamics = LearnedDynamics(GRID, config(world_model="grid"))
     dynamics.model.codec.unchanged = 0.0  # or it would only copy
     obs = np.repeat(two_observations(GRID), 200, axis=0)
     outcome = dynamics.step(obs, np.zeros(400, np.int32), np.random.default_rng(0))
     assert GRID.valid(outcome.next_obs).all()
     assert not np.array_equal(outcome.next_obs, obs)
+
+
+def test_an_ensemble_disagrees_away_from_its_data_and_not_about_a_games_own_noise():
+    spec, rng = Spec("discrete", (1,), 2, (40,)), np.random.default_rng(0)
+
+    def tosses():
+        rows = Transitions.empty(spec, 256)
+        rows.obs[:, 0] = rng.integers(8, size=256)
+        rows.next_obs[:, 0] = 2 * rows.obs[:, 0] + rng.integers(2, size=256)
+        return rows
+
+    dynamics = fit(spec, "mlp", tosses, size_ensemble=3)
+    obs = np.tile(np.arange(40, dtype=np.int32), 25)[:, None]
+    outcome, seen = dynamics.step(obs, np.zeros(1000, np.int32), rng), obs[:, 0] < 8
+    assert (outcome.next_obs[seen] // 2 == obs[seen]).all()
+    assert (outcome.next_obs[seen] % 2).mean() == pytest.approx(0.5, abs=0.1)
+    assert outcome.uncertainty[seen].mean() < 0.05
+    assert outcome.uncertainty[~seen].mean() > 0.5
+
+
+@pytest.mark.parametrize(("spec", "name"), [(VECTOR, "mlp"), (PIXELS, "pixels"), (GRID, "grid")])
+def test_an_ensemble_of_equal_members_is_certain(spec, name):
+    dynamics = LearnedDynamics(spec, config(world_model=name, size_ensemble=2))
+    first, second = dynamics.model.members
+    step = np.repeat(two_observations(spec), 8, axis=0), np.zeros(16), np.random.default_rng(0)
+    assert dynamics.step(*step).uncertainty.mean() > 0
+    second.set_weights(first.get_weights())
+    assert not dynamics.step(*step).uncertainty.any()

@@ -111,7 +111,9 @@ class Run:
 
     def take(self, *working):
         """Returns the mark on the next chunk that the learner gets."""
-        return self.wait(lambda: self.pool.take("explorer"), *working).reply.result.rows.reward[0]
+        return self.wait(
+            lambda: self.pool.take("explorer"), *working
+        ).reply.result.transitions.reward[0]
 
 
 class Cable:

@@ -92,14 +92,14 @@ def test_bad_join_flags(flags, cause, port, capsys):
     assert cause in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("setting", ["game", "type_extractor", "world_model"])
+@pytest.mark.parametrize("setting", ["game", "type_extractor", "world_model", "method"])
 def test_a_module_is_imported_only_if_allowed(setting, tmp_path, monkeypatch):
     package = f"custom_{setting}"
     (tmp_path / package).mkdir()
     (tmp_path / package / "__init__.py").touch()
-    (tmp_path / package / "code.py").touch()
+    (tmp_path / package / "code.py").write_text("from dyna_dqn.agents.dyna import Dyna as Mine")
     monkeypatch.syspath_prepend(tmp_path)
-    named = {setting: f"{package}.code:CartPole-v1"}
+    named = {setting: f"{package}.code:{'CartPole-v1' if setting == 'game' else 'Mine'}"}
     with pytest.raises(UsageError, match=f"--allow other {package}.code"):
         consent.accept(welcome(**named), ["other"], any_env_kwargs=True)
     with pytest.raises(UsageError, match="same version"):

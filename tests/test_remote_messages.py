@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dyna_dqn.agents.imagination import imagine
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
@@ -16,6 +15,7 @@ from dyna_dqn.mp.remote import codec, protocol, vetting
 from dyna_dqn.mp.remote.codec import BadMessageError
 from dyna_dqn.mp.remote.protocol import FromGateway, ToGateway, Work
 from dyna_dqn.specs import Episode, Spec, Transitions, Weights
+from tests.agents import fake_actor
 
 SPEC = Spec("discrete", (1,), num_actions=2, classes=(5,))
 TASK = Collect(steps=3, episodes=3, epsilon=0.1)
@@ -91,7 +91,7 @@ def test_a_damaged_reply_is_refused_or_fit_for_replay(draws):
         vetting.check_reply(decoded, TASK, SPEC)
     except BadMessageError:
         return
-    rows = decoded.result.rows
+    rows = decoded.result.transitions
     assert rows.size == 3 and SPEC.valid(rows.obs).all() and np.isfinite(rows.reward).all()
 
 
@@ -161,6 +161,7 @@ def test_what_real_explorers_make_is_accepted(name):
         check(walk, Chunk(rows, rows.size, episodes))
     if dynamics := game.true_dynamics():
         rollout = {"horizon": 4, "epsilon": 0.5, "uncertainty_limit": 1.0}
-        imagined, dropped = imagine(spec, dynamics, values, rows.obs, rng=rng, **rollout)
+        made = fake_actor(spec, config, dynamics, q_values=values).imagine(rows.obs, 4, 0.5)
+        imagined, dropped = made.transitions, made.dropped
         check(Imagine(rows.obs, None, **rollout), Chunk(imagined, 0, [], dropped))
         check(Imagine(None, walk, **rollout), Chunk(imagined, rows.size, episodes, dropped))

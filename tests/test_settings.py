@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import dyna_dqn
 from dyna_dqn.config import FIELDS, Config, parse_setting
 from dyna_dqn.errors import UsageError
 from dyna_dqn.experiments.sweep.arms import spell
@@ -127,13 +129,37 @@ def test_bad_usage_exits_2_before_any_work(tmp_path, monkeypatch, capsys, words,
     assert not list(tmp_path.iterdir())
 
 
-def test_help_explains_every_flag_and_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", Path(__file__).parents[1] / "main.py", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+def command_line(*words):
+    command = [sys.executable, "-X", "importtime", Path(__file__).parents[1] / "main.py", *words]
+    return subprocess.run(command, capture_output=True, text=True, check=True)
+
+
+def test_help_shows_twenty_flags_or_all_and_imports_nothing_heavy():
+    assert command_line("--help").stdout.count("(default:") == 20
+    done = command_line("--help", "all")
     assert all(f"--{name} " in done.stdout for name in FIELDS)
     assert done.stdout.count("(default:") == len(FIELDS) + 1
     assert "tensorflow" not in done.stderr
     assert "gymnasium" not in done.stderr
+
+
+def test_help_shows_a_plugins_settings_without_importing_tensorflow():
+    done = command_line("--method", "examples.munchausen:Munchausen", "--help")
+    assert "the temperature of the softmax policy (default: 0.03)" in done.stdout
+    assert "tensorflow" not in done.stderr
+
+
+def test_the_version_is_the_same_everywhere():
+    assert command_line("--version").stdout == f"dyna-dqn {dyna_dqn.__version__}\n"
+
+
+def test_replace_applies_the_new_games_preset_and_keeps_what_was_given(caplog):
+    config = Config(lr=0.5)
+    assert config.replace(game="CartPole-v1") == Config(game="CartPole-v1", lr=0.5)
+    assert dataclasses.replace(config, seed=3) == Config(lr=0.5, seed=3)
+    assert not caplog.text
+    dataclasses.replace(config, game="CartPole-v1")
+    assert "type_extractor" in caplog.text and "config.replace" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from .solver import solve
 
 
 class RandDistShiftGame(Game):
+    family = "RandDistShift"
     has_layouts = True
     limits_itself = True
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from ...config import FIELDS
 from ...errors import UsageError
-from ...settings import values
 from ...settings.flags import Parser
+from ...settings.schema import Schema
 from ...settings.values import setting
 from .. import seed_lists
 from . import arms, sweep_file
@@ -41,12 +40,13 @@ class SweepSettings:
 
 
 def main(arguments: Sequence[str]) -> int:
-    given = _parser().read(_one_value_a_flag(arguments))
+    parser = _parser()
+    given = parser.read(arguments)
     if given.get("executor") != "slurm" and (stray := [n for n in given if n.startswith("slurm_")]):
         raise UsageError(f"--{stray[0]} needs --executor slurm")
     settings = SweepSettings(**_take(SweepSettings, given))
     cluster = SlurmSettings(**_take(SlurmSettings, given))
-    chosen, seeds = _arms_and_seeds(given)
+    chosen, seeds = _arms_and_seeds(given, parser.schema)
 
     from . import executors, jobs  # late, to keep Gymnasium out of --help
 
@@ -70,40 +70,29 @@ def _parser() -> Parser:
     )
     parser.add_settings(SweepSettings)
     parser.add_settings(SlurmSettings)
-    parser.add_training_settings(several=True)
+    parser.add_training_settings(
+        several=True, more_names=lambda given: sweep_file.scalars(given["file"])
+    )
     return parser
-
-
-def _one_value_a_flag(arguments: Sequence[str]) -> list[str]:
-    """Repeats a training flag for each value, or argparse would stop at a negative one."""
-    words: list[str] = []
-    flag = ""
-    for word in arguments:
-        if word.startswith("--") or word == "-h":
-            flag = word.partition("=")[0]
-        elif values.canonical(flag) in FIELDS and words[-1] != flag:
-            words.append(flag)
-        words.append(word)
-    return words
 
 
 def _take(group: type, given: dict[str, Any]) -> dict[str, Any]:
     return {f.name: given.pop(f.name) for f in dataclasses.fields(group) if f.name in given}
 
 
-def _arms_and_seeds(given: dict[str, Any]) -> tuple[list[arms.Arm], list[int]]:
+def _arms_and_seeds(given: dict[str, Any], schema: Schema) -> tuple[list[arms.Arm], list[int]]:
     path, typed = given.pop("file"), given.pop("seeds")
-    file = sweep_file.read(Path(path)) if path else sweep_file.SweepFile()
-    # Flags arrive as lists of words, and the settings of --config as single values.
-    seed = given.pop("seed", 0)
-    if isinstance(seed, list):
+    file = sweep_file.read(sweep_file.locate(path), schema) if path else sweep_file.SweepFile()
+    base, seed = given.pop("config"), given.pop("seed", None)
+    if seed:
         if typed:
             raise UsageError("give --seeds or --seed, not both")
         typed = seed
-    seeds = seed_lists.parse(typed) if typed else file.seeds or [seed]
-    base = {name: [value] for name, value in given.items() if not isinstance(value, list)}
-    flags = dict(sweep_file.parse_choices(n, raws) for n, raws in given.items() if n not in base)
-    return arms.expand(base, file, flags, len(seeds)), seeds
+    first = base.pop("seed", 0)
+    seeds = seed_lists.parse(typed) if typed else file.seeds or [first]
+    flags = dict(sweep_file.parse_choices(name, raws, schema) for name, raws in given.items())
+    base = {name: [value] for name, value in base.items()}
+    return arms.expand(base, file, flags, len(seeds), schema), seeds
 
 
 def _listing(planned: Sequence["Job"]) -> str:

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Sequence
 from contextlib import closing
 
-from ...mp.supervision.progress import say
+from ...mp.progress import say
 from . import local, slurm
 from .jobs import Job, write_manifests
 from .progress import SweepProgress

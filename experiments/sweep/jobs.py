@@ -8,7 +8,9 @@ from typing import Literal
 
 from ...config import Config
 from ...errors import UsageError
-from ...mp.supervision import memory, preflight
+from ...mp import preflight
+from ...mp.progress import warn
+from ...mp.supervision import memory, supervisor
 from ...mp.supervision.launcher import Launcher
 from ...store.checkpoints import DamagedError
 from ...store.metric_rows import read_rows
@@ -91,22 +93,25 @@ def _check(arm: Arm, seeds: Sequence[int], here: bool) -> list[Job]:
     config = Config(**arm.settings)
     # A cluster's login node need not have room for the buffers.
     small = {} if here else {"size_buffer": config.size_batch, "size_buffer_imagined": 1}
-    game = preflight.check_settings(Config(**config.as_dict() | small))
+    game = preflight.check_settings(config.replace(**small))
+    for warning in preflight.ignored_settings(config, game):
+        warn(f"arm {arm.name}: {warning}" if arm.name else warning)
     needed = sum(memory.estimate(config, game).values())
-    configs = [Config(**config.as_dict() | {"seed": seed}) for seed in seeds]
-    jobs = [Job(arm, each, _state(each), needed) for each in configs]
-    if preflight.needs_trial(config, None) and any(job.state == "new" for job in jobs):
-        with Launcher(config.game) as launcher:
-            preflight.try_networks(launcher, config, resuming=False)
+    states = [_state(config.replace(seed=seed)) for seed in seeds]
+    jobs = [Job(arm, each, state, needed) for each, state in states]
+    if supervisor.needs_trial(config, resuming=False) and any(job.state == "new" for job in jobs):
+        with Launcher(config) as launcher:
+            supervisor.try_agent(launcher, config)
     return jobs
 
 
-def _state(config: Config) -> State:
+def _state(config: Config) -> tuple[Config, State]:
+    """Returns the settings with which the run would go on, and how far it has come."""
     folder = RunFolder.of(config)
     try:
-        checkpoint = preflight.find_resume(config, folder)
+        config, checkpoint = preflight.find_resume(config, folder)
     except DamagedError:
-        return "unfinished"  # this run will fail and say why, and the others go on
+        return config, "unfinished"  # this run will fail and say why, and the others go on
     if preflight.is_finished(config, folder, checkpoint):
-        return "finished"
-    return "unfinished" if checkpoint else "new"
+        return config, "finished"
+    return config, "unfinished" if checkpoint else "new"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tqdm import tqdm
 
-from ...mp.supervision.progress import new_bar, say, tell
+from ...mp.progress import new_bar, say, tell
 from .jobs import Job
 
 _BAR_SECONDS = 2.0

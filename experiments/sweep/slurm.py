@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import RunError, UsageError
-from ...mp.supervision.progress import say
+from ...mp.progress import say
 from ...runtime import python_path
 from ...store import atomic
 from .jobs import Job

@@ -1,5 +1,7 @@
 """The base of all world models."""
 
+import inspect
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -7,6 +9,7 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
+from ..plugin import Network
 from ..scales import two_hot
 from .codecs import CODECS, draw, likely
 
@@ -15,18 +18,14 @@ _POWERS = 2.0 ** np.arange(-6, 17)
 REWARD_BINS = np.concatenate([-_POWERS[::-1], [0], _POWERS]).astype(np.float32)
 
 
-class WorldModel(layers.Layer):
+class WorldModel(Network):
     """Predicts the next observation, the reward and termination.
 
     A subclass writes `transition`. This class scores and samples its predictions.
     """
 
-    xla = False
-    """Whether to compile with XLA. On a CPU it speeds dense layers up and slows convolutions."""
-
     def __init__(self, spec: Spec, config: Config) -> None:
-        super().__init__(autocast=False)
-        self.spec = spec
+        super().__init__(spec, config)
         self.codec = CODECS[spec.kind](spec)
         self.outcome = keras.Sequential(
             [layers.Dense(max(config.size_model, 64), "relu"), layers.Dense(len(REWARD_BINS) + 2)]
@@ -37,17 +36,23 @@ class WorldModel(layers.Layer):
 
         The prediction has the shape of `inputs`, but `self.codec.width` on its last axis.
         Reward and termination are read from the summary, which is [batch, features].
+        It may also take `training`, which is true in updates.
         """
         raise NotImplementedError
 
-    def build(self, obs_shape: tuple[int, ...]) -> None:
-        """The layers build themselves in the first call."""
-
-    def call(self, obs: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def call(
+        self, obs: tf.Tensor, action: tf.Tensor, training: bool = False
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         one_hot = tf.one_hot(action, self.spec.num_actions)
-        prediction, summary = self.transition(self.codec.inputs(obs), one_hot)
+        asks = "training" in inspect.signature(self.transition).parameters
+        mode = {"training": training} if asks else {}
+        prediction, summary = self.transition(self.codec.inputs(obs), one_hot, **mode)
         logits = self.outcome(summary)
         return prediction, logits[:, :-2], logits[:, -2:]
+
+    def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
+        """Updates any running statistics with a real batch, before the model trains on it."""
+        self.codec.observe(obs, next_obs)
 
     def row_losses(
         self,
@@ -71,11 +76,11 @@ class WorldModel(layers.Layer):
         """Draws the fields of an `Outcome`."""
         prediction, reward_logits, end_logits = self(obs, action)
         seeds = tf.unstack(tf.random.experimental.stateless_split(seed, 3))
-        next_obs, doubt = self.codec.sample(prediction, obs, seeds[0])
+        next_obs, uncertainty = self.codec.sample(prediction, obs, seeds[0])
         # A reward between two bins is shared by both, so average around the bin drawn. The
         # mean over all bins would be a little above zero at every step.
         chances = likely(reward_logits)
         near = tf.abs(tf.range(len(REWARD_BINS)) - draw(chances, seeds[1])[:, None]) <= 1
         chances = tf.where(near, chances, 0.0)
         reward = tf.reduce_sum(chances * REWARD_BINS, axis=1) / tf.reduce_sum(chances, axis=1)
-        return next_obs, reward, draw(likely(end_logits), seeds[2]) == 1, doubt
+        return next_obs, reward, draw(likely(end_logits), seeds[2]) == 1, uncertainty

@@ -50,7 +50,11 @@ class Codec(layers.Layer):
     def sample(
         self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns next observations, and the [batch] doubt about them."""
+        """Returns next observations, and the [batch] uncertainty about them."""
+        raise NotImplementedError
+
+    def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        """Returns how far apart two batches of next observations are: 0 if equal, 1 if far."""
         raise NotImplementedError
 
 
@@ -78,10 +82,13 @@ class Categories(Codec):
         drawn = [draw(p, seed + [0, i]) for i, p in enumerate(channels)]  # noqa: RUF005
         if self.spec.has_agent:
             drawn[0] = self._draw_with_one_agent(logits[0], seed)
-        doubt = tf.add_n(
+        uncertainty = tf.add_n(
             [_sum_rows(1 - tf.reduce_max(p, axis=-1, keepdims=True)) for p in channels]
         )
-        return tf.cast(tf.stack(drawn, axis=-1), obs.dtype), doubt
+        return tf.cast(tf.stack(drawn, axis=-1), obs.dtype), uncertainty
+
+    def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        return tf.minimum(_sum_rows(tf.cast(first != second, tf.float32)), 1)
 
     def _draw_with_one_agent(self, logits: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         """Draws every cell, given that exactly one of them holds the agent."""
@@ -142,6 +149,9 @@ class Deltas(Codec):
         near = tf.abs(next_obs - bounded) < self._deviation(1)
         return tf.where(near, bounded, next_obs), tf.reduce_mean(deviation, axis=-1)
 
+    def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        return tf.sqrt(tf.reduce_mean(((first - second) / self._deviation(1)) ** 2, axis=1))
+
 
 class Frames(Codec):
     """Pixels: the expected change of the newest frame. Older frames shift along."""
@@ -160,6 +170,10 @@ class Frames(Codec):
         frame = tf.round(tf.cast(obs[:, -1], tf.float32) + 127.5 * prediction)
         frame = tf.cast(tf.clip_by_value(frame, 0, 255), tf.uint8)
         return tf.concat([obs[:, 1:], frame[:, None]], axis=1), tf.zeros(tf.shape(obs)[:1])
+
+    def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        gap = (tf.cast(first[:, -1], tf.float32) - tf.cast(second[:, -1], tf.float32)) / 255
+        return tf.sqrt(tf.reduce_mean(gap**2, axis=(1, 2, 3)))
 
 
 CODECS = {"grid": Categories, "discrete": Categories, "vector": Deltas, "pixels": Frames}

@@ -9,25 +9,24 @@ from ...config import FIELDS, Config
 from ...envs import open_game
 from ...errors import UsageError
 from ...models import registry
+from ...settings import values
+from ...settings.schema import PLUGGABLE
 from .protocol import Welcome
 
 
 def accept(welcome: Welcome, modules: Collection[str], *, any_env_kwargs: bool) -> Config:
     """Returns the run's settings, or raises `UsageError`. Imports only what is in `modules`."""
-    config = _read(welcome.settings)
-    named = {
-        config.game.rpartition(":")[0],
-        *(
-            name.split(":")[0]
-            for name in (config.type_extractor, config.world_model)
-            if ":" in name
-        ),
-    }
+    settings = _read(welcome.settings)
+    named = {str(settings["game"]).rpartition(":")[0]}
+    named |= {name.partition(":")[0] for key in PLUGGABLE if ":" in (name := str(settings[key]))}
+    if "__main__" in named:
+        raise UsageError("the run uses a class from a script or notebook: move it to a module")
     if missing := sorted(named - {"", *modules}):
         raise UsageError(
             f"the run asks this machine to import {', '.join(missing)}, which runs its code. "
             f"If you trust it, add: --allow {shlex.join([*modules, *missing])}"
         )
+    config = Config(**settings)  # this imports the plugins, for the settings that they declare
     if not any_env_kwargs and not all(map(_is_numeric, config.env_kwargs.values())):
         raise UsageError(
             f"the run's env_kwargs hold text, which can name code or files: {config.env_kwargs}. "
@@ -43,18 +42,21 @@ def accept(welcome: Welcome, modules: Collection[str], *, any_env_kwargs: bool) 
     return config
 
 
-def _read(text: str) -> Config:
+def _read(text: str) -> dict[str, Any]:
     try:
         settings = dict(json.loads(text))
     except (ValueError, TypeError, RecursionError):
         raise UsageError("the run sent settings that cannot be read") from None
     # Given fewer than all, `Config` would import the game to ask for its preset.
-    if odd := sorted(map(str, settings.keys() ^ FIELDS.keys())):
+    plugin_names = {*PLUGGABLE, "game"}
+    if any(values.canonical(str(key)) in plugin_names for key in settings.keys() - plugin_names):
+        raise UsageError("the run sent settings that cannot be read")  # a second spelling of one
+    if odd := sorted(FIELDS.keys() - settings.keys()):
         raise UsageError(
             f"only one of the two machines knows the settings {', '.join(odd):.200}. "
             "Install the same version of dyna-dqn on both."
         )
-    return Config(**settings)
+    return settings
 
 
 def _is_numeric(value: Any) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...runtime import log
-from ..supervision.progress import Console
+from ..progress import Console
 from . import keys, options, require_extra
 
 

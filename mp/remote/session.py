@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 from ...errors import RunError, UsageError
 from ...runtime import log
+from ..progress import say
 from ..supervision.launcher import Launcher
-from ..supervision.progress import say
 from ..supervision.signals import StopSignals
 from . import consent
 from .group import ExplorerGroup
@@ -64,10 +64,12 @@ class JoinSession:
             welcome, options.allowed_modules, any_env_kwargs=settings.allow_env_kwargs
         )
         if settings.num_dyna_explorers and not config.imagines:
-            raise UsageError("num_dyna_explorers: the run's method is DQN, which imagines nothing")
+            raise UsageError(
+                f"num_dyna_explorers: the run's method, {config.method}, imagines nothing"
+            )
         say(f"Joining {config.method} on {config.game} as {welcome.team!a}.")
         if not self._launcher:
-            self._launcher = self._stack.enter_context(Launcher(config.game))
+            self._launcher = self._stack.enter_context(Launcher(config))
             self._stack.callback(self._stop_team)
         self._team = ExplorerGroup(
             self._launcher, options, self._key, welcome, config, self._client.send

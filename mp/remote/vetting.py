@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from ... import logger
 from ...config import Config
 from ...specs import Spec, Transitions
 from ..messages import Chunk, Collect, Imagine, Reply
 from .codec import BadMessageError
 
-_HEADER_BYTES = 4096
+_MAX_METRICS = 64
+_HEADER_BYTES = 4096 + _MAX_METRICS * (logger.MAX_TAG_LENGTH + 80)
 _EPISODE_BYTES = 128
 _FLOAT32_MAX = float(np.finfo(np.float32).max)  # metrics are written in float32
 
@@ -26,17 +28,21 @@ def check_reply(reply: Reply, task: Collect | Imagine, spec: Spec) -> None:
     if not isinstance(chunk, Chunk):
         raise BadMessageError("it holds no chunk")
     _require(0 <= reply.seconds < _FLOAT32_MAX, "its duration is impossible")
-    _check_rows(chunk.rows, spec)
+    _check_rows(chunk.transitions, spec)
+    _require(len(chunk.metrics) <= _MAX_METRICS, f"it has over {_MAX_METRICS} metrics")
+    for tag, mean, weight in chunk.metrics:
+        sound = abs(mean) < _FLOAT32_MAX and 0 < weight < _FLOAT32_MAX
+        _require(logger.is_tag(tag) and sound, "a metric has an impossible name or value")
     if isinstance(task, Collect):
         _check_walk(chunk, task)
-        ended = np.count_nonzero(chunk.rows.terminated | chunk.rows.truncated)
-        _require(chunk.rows.size == chunk.real_steps, "its rows and steps differ in number")
+        ended = np.count_nonzero(chunk.transitions.terminated | chunk.transitions.truncated)
+        _require(chunk.transitions.size == chunk.real_steps, "its rows and steps differ in number")
         _require(len(chunk.episodes) == ended, "its episodes do not match its rows")
         _require(not chunk.dropped, "it has dropped real rows")
     else:
         _check_walk(chunk, task.walk or Collect(steps=0, episodes=0, epsilon=0))
         starts = chunk.real_steps if task.starts is None else len(task.starts)
-        fits = starts <= chunk.rows.size + chunk.dropped <= starts * task.horizon
+        fits = starts <= chunk.transitions.size + chunk.dropped <= starts * task.horizon
         _require(fits and chunk.dropped >= 0, "its rows do not fit the rollouts ordered")
 
 

@@ -2,6 +2,7 @@
 
 import faulthandler
 import importlib
+import logging
 import multiprocessing
 import os
 import secrets
@@ -22,8 +23,11 @@ import cloudpickle
 import gymnasium as gym
 import psutil
 
-from ... import envs, runtime  # noqa: F401  (our games are registered before the caller's)
+from ... import envs, plugins, runtime  # noqa: F401  (our games are registered before the caller's)
+from ...config import Config
 from ...errors import NonFiniteError, RunError, UsageError
+from ..progress import Console
+from . import memory
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
 _SELF_REGISTERING = ("minigrid.", "ale_py.")
@@ -68,9 +72,10 @@ class Child:
 class Launcher:
     """A context manager. On leaving it, every process that it started is gone."""
 
-    def __init__(self, game: str) -> None:
-        # Children do not rerun the caller's script, so a game registered there travels with them.
-        spec = gym.registry.get(game)
+    def __init__(self, config: Config) -> None:
+        # Children do not rerun the caller's script, so what it defined travels with them.
+        self._live = plugins.pack(config.references)
+        spec = gym.registry.get(config.game)
         travels = spec and not str(spec.entry_point).startswith(_SELF_REGISTERING)
         self._registration = cloudpickle.dumps(spec) if travels else b""
         self._processes: dict[int, psutil.Process] = {}
@@ -117,7 +122,16 @@ class Launcher:
         forks = tensorflow and _FORKS
         context: Any = multiprocessing.get_context("forkserver" if forks else "spawn")
         reader, writer = context.Pipe(duplex=False)
-        arguments = (name, target, argument, writer, self._registration, log, tensorflow)
+        arguments = (
+            name,
+            target,
+            argument,
+            writer,
+            self._registration,
+            self._live,
+            log,
+            tensorflow,
+        )
         process = context.Process(target=_child_main, args=arguments, name=name)
         try:
             # A fork waits for TensorFlow's import, and signals must be heard meanwhile.
@@ -138,12 +152,7 @@ class Launcher:
 
     def memory(self) -> int:
         """Returns the bytes in use by this process and its children, shared pages counted once."""
-        total = 0
-        for process in (psutil.Process(), *self._processes.values()):
-            with suppress(psutil.Error):
-                info = process.memory_full_info()
-                total += getattr(info, "pss", info.rss)
-        return total
+        return memory.in_use(self._processes.values())
 
     def _watch(self, pid: Any) -> None:
         with suppress(psutil.NoSuchProcess):
@@ -198,6 +207,8 @@ def _settle_in(name: str) -> None:
     runtime.name_process(f"dyna:{name}")
     faulthandler.enable()  # a crash in native code still shows where it happened
 
+    sys.breakpointhook = _skip_breakpoint
+
     def leave_with_main() -> None:  # for systems on which `die_with_parent` does nothing
         if parent := multiprocessing.parent_process():
             parent.join()
@@ -206,12 +217,18 @@ def _settle_in(name: str) -> None:
     threading.Thread(target=leave_with_main, daemon=True).start()
 
 
+def _skip_breakpoint(*_: Any, **__: Any) -> None:
+    sys.breakpointhook = lambda *_, **__: None
+    runtime.log.warning("breakpoint() is skipped in a child process; it works with --eager 1")
+
+
 def _child_main(
     name: str,
     target: str,
     argument: Any,
     words: connection.Connection,
     registration: bytes,
+    live: dict[str, bytes],
     log: Path | None,
     tensorflow: bool,
 ) -> None:
@@ -220,6 +237,8 @@ def _child_main(
         _settle_in(name)
         if log:
             runtime.log_to_file(log, name)
+            runtime.log.addHandler(Console(logging.WARNING))
+        plugins.unpack(live)
         if registration:
             spec = cloudpickle.loads(registration)
             gym.registry.setdefault(spec.id, spec)

@@ -1,6 +1,8 @@
 """Estimates the memory that a run needs, and finds how much there is."""
 
 import math
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -42,7 +44,9 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
         "size_chunk, rollouts_per_order and horizon": 8 * obs * in_flight,
         "size_hidden": 4 * copies * config.size_hidden**2,
         "type_extractor": _encoder_bytes(config, spec, copies),
-        "size_model": config.learns_model * _model_bytes(config, spec, copies),
+        "size_model": config.learns_model
+        * config.size_ensemble
+        * _model_bytes(config, spec, copies),
     }
 
 
@@ -80,6 +84,16 @@ def limit(cgroups: Path = Path("/sys/fs/cgroup"), member: Path = Path("/proc/sel
             except (OSError, ValueError):  # absent, or "max"
                 continue
     return min(limits)
+
+
+def in_use(children: Iterable[psutil.Process]) -> int:
+    """Returns the bytes that this process and `children` hold, shared pages counted once."""
+    total = 0
+    for process in (psutil.Process(), *children):
+        with suppress(psutil.Error):
+            info = process.memory_full_info()
+            total += getattr(info, "pss", info.rss)
+    return total
 
 
 def check(config: Config, game: Game) -> None:

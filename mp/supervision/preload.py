@@ -12,7 +12,7 @@ runtime.name_process("dyna:forkserver")
 gc.disable()  # a sixth of the import's time, and collections would unshare its pages
 runtime.import_tensorflow()
 
-from .. import dyna_explorer, evaluator, learner  # noqa: E402, F401
+from .. import learner, worker  # noqa: E402, F401
 
 gc.freeze()
 gc.enable()

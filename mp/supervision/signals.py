@@ -1,6 +1,5 @@
 """Turns signals into a request to stop."""
 
-import os
 import signal
 import threading
 from collections.abc import Callable
@@ -31,4 +30,4 @@ class StopSignals:
             self.received = number
         elif number == signal.SIGINT:  # schedulers repeat the others, and want the checkpoint
             self._before_exit()
-            os._exit(128 + number)
+            raise KeyboardInterrupt

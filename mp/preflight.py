@@ -1,14 +1,13 @@
 """Checks that can fail before any work starts, and before the run folder is touched."""
 
-from ...config import Config, experiment_changes
-from ...envs import Game, open_game
-from ...errors import RunError, UsageError
-from ...models import registry
-from ...store.checkpoints import Checkpoint
-from ...store.run_folder import RunFolder, open_checkpoint
-from . import memory
-from .heartbeat import PATIENCE_SECONDS
-from .launcher import Launcher
+from ..config import Config, experiment_changes, preset
+from ..envs import Game, open_game
+from ..errors import UsageError
+from ..models import registry
+from ..settings import relevance
+from ..store.checkpoints import Checkpoint
+from ..store.run_folder import RunFolder, open_checkpoint
+from .supervision import memory
 
 
 def check_settings(config: Config) -> Game:
@@ -17,7 +16,7 @@ def check_settings(config: Config) -> Game:
     for name, arguments in game.splits.items():
         game.check_split(name, arguments)
     registry.check_networks(config, game.spec)
-    if config.imagines and not game.has_dynamics:
+    if config.imagines and not config.learns_model and game.true_dynamics() is None:
         if config.dyna_source != "env":
             raise UsageError(
                 f"Dyna* (--learn_dyna_model 0) needs true dynamics, and {config.game} has none. "
@@ -30,26 +29,37 @@ def check_settings(config: Config) -> Game:
         raise UsageError(f"curiosity compares categories, and {config.game} has none: set it to 0")
     memory.check(config, game)
     if config.listen:
-        from .. import remote
+        from . import remote
 
         remote.check(config)
     return game
 
 
-def find_resume(config: Config, folder: RunFolder) -> Checkpoint | None:
-    """Returns the checkpoint to go on from, if the folder holds this same experiment."""
+def ignored_settings(config: Config, game: Game) -> list[str]:
+    """Returns a warning for each given setting, plugin or hook that this run would not use."""
+    usual = {name: field.default for name, field in config.schema.fields.items()}
+    return relevance.warnings(config, usual | preset(config.as_dict()), game.ignored_settings())
+
+
+def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint | None]:
+    """Returns the settings and checkpoint to go on with, if the folder holds this experiment.
+
+    Settings that were not given are the stored run's, whatever the defaults are today.
+    """
     checkpoint = None if config.overwrite else folder.checkpoints.newest()
     if checkpoint:
-        old, new = checkpoint.meta["config"], config.as_dict()
-        if changed := experiment_changes(old, new):
+        stored = checkpoint.meta["config"]
+        if changed := experiment_changes(stored, config):
             changes = "; ".join(
-                f"{name} was {old[name]} and is now {new[name]}" for name in changed
+                f"{name} was {was} and is now {getattr(config, name)}"
+                for name, was in changed.items()
             )
             raise UsageError(
                 f"{folder.path} holds a run with other settings: {changes}. To resume it, restore "
                 "them. To keep it, give this run its own --comments. "
                 "To replace it, add --overwrite 1."
             )
+        config = config.over(stored)
     elif not config.overwrite and (folder.summary() or {}).get("status") == "finished":
         raise UsageError(
             f"{folder.path} holds a finished run whose checkpoints are gone. To keep it, give this "
@@ -61,7 +71,7 @@ def find_resume(config: Config, folder: RunFolder) -> Checkpoint | None:
             raise UsageError("init_from names the run that would be replaced: use other --comments")
         if (theirs := source.meta["config"]["type_extractor"]) != config.type_extractor:
             raise UsageError(f"init_from: that run's type_extractor is {theirs}")
-    return checkpoint
+    return config, checkpoint
 
 
 def is_finished(config: Config, folder: RunFolder, checkpoint: Checkpoint | None) -> bool:
@@ -73,41 +83,3 @@ def is_finished(config: Config, folder: RunFolder, checkpoint: Checkpoint | None
 
 def reached_limit(config: Config, checkpoint: Checkpoint) -> bool:
     return config.progress(checkpoint.counters["real_steps"], checkpoint.counters["episodes"]) >= 1
-
-
-def needs_trial(config: Config, checkpoint: Checkpoint | None) -> bool:
-    """Says whether only building the networks can show that the settings work."""
-    plugins = ":" in config.type_extractor or (config.learns_model and ":" in config.world_model)
-    return plugins or bool(config.init_from and not checkpoint)
-
-
-def try_networks(launcher: Launcher, config: Config, *, resuming: bool) -> None:
-    child = launcher.start(
-        "trial", "mp.supervision.preflight:build_networks", (config, resuming), tensorflow=True
-    )
-    if not child.wait(max(config.stall_timeout, PATIENCE_SECONDS)):
-        raise RunError("building the networks stalled")
-    if words := child.failure():
-        detail = "" if words.kind is UsageError else f"\n{words.traceback}"
-        raise UsageError(f"building the networks {words.summary}{detail}")
-
-
-def build_networks(request: tuple[Config, bool]) -> None:
-    """Builds and runs the networks once, and loads `init_from`. Runs in a process of its own."""
-    import numpy as np
-
-    from ...agents.policy import Policy
-
-    config, resuming = request
-    policy = Policy(open_game(config))
-    spec = policy.game.spec
-    obs = np.zeros((2, *spec.shape), spec.dtype)
-    action = policy.greedy(obs)
-    if config.learns_model:
-        policy.dynamics.step(obs, action, np.random.default_rng(0))
-    if config.init_from and not resuming:
-        weights = open_checkpoint(config.init_from).weights()
-        try:
-            policy.load(weights if config.learns_model else weights._replace(model=None))
-        except UsageError as error:
-            raise UsageError(f"init_from: {error}; the game or the sizes differ") from None

@@ -13,7 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ...config import Config
+from ..config import Config
 
 _LINE_SECONDS = 10.0
 _RATE_TICKS = 100  # the speed shown is that of about the last 20 s
@@ -25,8 +25,12 @@ class Console(logging.Handler):
     """Prints warnings above the progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):
-            tqdm.write(f"warning: {record.getMessage()}", sys.stderr)
+        warn(record.getMessage())
+
+
+def warn(text: str) -> None:
+    with suppress(OSError):
+        tqdm.write(f"warning: {text}", sys.stderr)
 
 
 def say(text: str) -> None:

@@ -1,0 +1,191 @@
+"""Dyna (Sutton, 1990): DQN that also learns from transitions that a model imagines.
+
+For each chunk of real steps:
+
+1. `choose_actions`    explorers act, some of the time towards what the model finds novel
+2. `observe`           the model is tested on the chunk, which then enters replay
+3. `rollout_starts`    observations are drawn from replay
+4. `imagine`           the model is rolled forward from them, until `stop_rollouts`
+5. `observe_imagined`  what it made enters a second buffer
+6. `learn`             the model trains on real transitions, and Q on both kinds
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from ..replay.buffer import Replay
+from ..specs import Array, Outcome, Transitions
+from .agent import Parts, checked
+from .dqn import DQN
+from .exploration import Curiosity, epsilon_greedy
+from .planning import plan
+from .rollouts import Rollouts
+from .trust import Trust
+
+
+class Dyna(DQN):
+    imagines = True
+    hook_settings: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        **DQN.hook_settings,
+        "choose_actions": ("curiosity", "plan_explore"),
+        "stop_rollouts": ("uncertainty_limit",),
+    }
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self.model_ready = not self.config.learn_dyna_model or not self.config.model_warmup
+        self.trust = Trust()
+        self.uncertainty_limit = np.inf
+        """The setting of that name, or else a limit that follows the model's usual uncertainty."""
+        self.latest_prediction: tuple[Transitions, Outcome] | None = None
+
+    # 1. Act.
+
+    def choose_actions(self, obs: Array, epsilon: float) -> Array:
+        """Epsilon-greedy, except that the model picks a share of the exploring actions."""
+        config = self.config
+        if not (self.model_ready and self.dynamics):
+            return super().choose_actions(obs, epsilon)
+        actions = self.rng.integers(self.spec.num_actions, size=len(obs))
+        chance = self.rng.random(len(obs))
+        if (greedy := chance >= epsilon).any():
+            actions[greedy] = self.plan(obs[greedy], config.plan_budget * config.plan_explore)
+        if config.curiosity:
+            self._curiosity.remember(obs)
+            if (curious := chance < epsilon * config.curiosity).any():
+                actions[curious] = self._curiosity.choose(self.dynamics, obs[curious], self.rng)
+        return actions
+
+    def plan(self, obs: Array, budget: int, rng: np.random.Generator | None = None) -> Array:
+        """Searches the model with `budget` expansions for each observation; 0 is greedy."""
+        if not (budget and self.dynamics):
+            return self.greedy_actions(obs)
+        rng, gamma = rng or self.rng, self.config.gamma
+        return plan(
+            self.spec, self.dynamics, self.q_values, obs, budget=budget, gamma=gamma, rng=rng
+        )
+
+    # 2. Observe.
+
+    def observe(self, transitions: Transitions) -> None:
+        """Tests the model on fresh transitions, and only then lets it train on them."""
+        if self.model_trainer:
+            with self.metrics.timing("Time/learner_model"):
+                self._test_model(transitions)
+            effort = self.trust.effort() if self.model_ready else 1.0
+            self.limiter.earn_model_updates(transitions.size, effort)
+        if self.model_ready:
+            self.limiter.earn_imagination(transitions.size)
+        super().observe(transitions)
+
+    # 3. Choose where to imagine.
+
+    def rollout_starts(self, count: int) -> Array:
+        """Returns `count` observations for rollouts to start from. The learning half calls it."""
+        return self.replay.sample_uniform(count).obs
+
+    @property
+    def horizon(self) -> int:
+        """The steps that a rollout may take: fewer while the model is poor."""
+        return self.trust.horizon(self.config) if self.model_trainer else self.config.horizon
+
+    # 4. Imagine.
+
+    def imagine(self, starts: Array, horizon: int, epsilon: float) -> Rollouts:
+        """Rolls every start forward until it terminates, is stopped or reaches the horizon."""
+        assert self.dynamics
+        rollouts, obs = Rollouts(self.spec), starts
+        for depth in range(horizon):
+            action = self.checked_actions(
+                "rollout_actions", self.rollout_actions(obs, epsilon), obs
+            )
+            outcome = self.dynamics.step(obs, action, self.rng)
+            self.log("Dyna/uncertainty", outcome.uncertainty)
+            stop = self.stop_rollouts(obs, action, outcome, depth)
+            stop = checked("stop_rollouts", stop, action.shape, bool)
+            obs = rollouts.extend(obs, action, outcome, stop, last=depth == horizon - 1)
+            if not len(obs):
+                break
+        return rollouts
+
+    def rollout_actions(self, obs: Array, epsilon: float) -> Array:
+        """Returns the [batch] actions that rollouts take."""
+        return epsilon_greedy(self.greedy_actions(obs), epsilon, self.spec.num_actions, self.rng)
+
+    def stop_rollouts(self, obs: Array, action: Array, outcome: Outcome, depth: int) -> Array:
+        """Returns [batch] booleans: where to drop this imagined step, and end its rollout."""
+        return ~(outcome.uncertainty <= self.uncertainty_limit)
+
+    # 5. Keep what was imagined.
+
+    def observe_imagined(self, transitions: Transitions, dropped: int) -> None:
+        made = transitions.size + dropped
+        if not self.reliance:
+            transitions = transitions.take(slice(0))
+        self.imagined_replay.add(transitions)
+        self.limiter.spend_imagination(made)
+        self.counters.imagined_steps += made
+        self.counters.dropped_steps += made - transitions.size
+        self.metrics.mean("Dyna/dropped_share", 1 - transitions.size / made, made)
+
+    # 6. Learn.
+
+    def learn(self) -> bool:
+        if not (len(self.replay) and self.limiter.spend_model_updates(1)):
+            return super().learn()
+        with self.metrics.timing("Time/learner_model"):
+            self.update_model()
+        return True
+
+    def update_model(self) -> None:
+        assert self.model_trainer
+        config = self.config
+        batch = self.replay.sample_uniform(config.size_batch_model, config.rewarded_share)
+        logged = self.model_trainer.update(batch, config.lr_model * self.schedules.lr_factor)
+        self.metrics.means(logged.items())
+        self.trust.note_training(logged["Loss/model_reward"])
+        self.counters.model_updates += 1
+        self.model_ready = self.counters.model_updates >= config.model_warmup
+
+    @property
+    def reliance(self) -> float:
+        """The factor, from 0 to 1, on the imagined share of a batch."""
+        return self.trust.reliance(self.config) if self.model_trainer else 1.0
+
+    def batch_sources(self) -> list[tuple[Replay, int, float]]:
+        """Only real rewards are favoured: among imagined ones, a young model's mistakes abound."""
+        config = self.config
+        share = config.imagined_share * self.reliance if len(self.imagined_replay) else 0
+        imagined = round(config.size_batch * share)
+        self.counters.imagined_used += imagined * config.updates_per_call
+        self.metrics.mean("Dyna/imagined_share", imagined / config.size_batch)
+        real = self.replay, config.size_batch - imagined, config.rewarded_share
+        return [real, (self.imagined_replay, imagined, 0.0)]
+
+    def status(self) -> dict[str, float]:
+        values = super().status() | {
+            "Buffer/imagined": len(self.imagined_replay),
+            "Dyna/imagined_steps": self.counters.imagined_steps,
+            "Dyna/env_steps": self.counters.dyna_env_steps,
+            "Dyna/horizon": self.horizon,
+        }
+        if self.model_trainer:
+            values["Other/model_updates"] = self.counters.model_updates
+            values["Model/error"] = self.trust.error
+            values["Model/observation_error"] = self.trust.observation_error
+        return values
+
+    def _test_model(self, fresh: Transitions) -> None:
+        assert self.dynamics
+        predicted, accuracy = self.trust.measure(self.spec, self.dynamics, fresh, self.rng)
+        self.latest_prediction = fresh, predicted
+        self.uncertainty_limit = self.trust.uncertainty_limit(self.config)
+        for name, share in accuracy.items():
+            self.metrics.mean(f"Model/accuracy_{name}", share, fresh.size)
+
+    @cached_property
+    def _curiosity(self) -> Curiosity:
+        return Curiosity(self.spec)

@@ -1,0 +1,98 @@
+"""The compiled Q update: several gradient steps in one call, then the two slow copies."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from .. import logger
+from ..config import Config
+from ..errors import UsageError, require_finite
+from ..models.compiled import compile_graph, means
+from ..models.q_network import QNetwork
+from ..specs import Array, Batch
+
+Target = Callable[[Batch], tf.Tensor]
+Loss = Callable[[Batch, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
+
+
+class QUpdate:
+    """`online` learns, `target` is a frozen copy of it, and `policy` a running average."""
+
+    def __init__(
+        self,
+        config: Config,
+        networks: tuple[QNetwork, QNetwork, QNetwork],
+        trainable: list[Any],
+        td_target: Target,
+        loss: Loss,
+    ) -> None:
+        self._config, self._trainable = config, trainable
+        self._online, self._target, self._policy = networks
+        self._td_target, self._loss = td_target, loss
+        self.optimizer = keras.optimizers.Adam(config.lr, epsilon=1e-6)
+        self.optimizer.build(trainable)
+        self._follow(1.0, 1.0)
+        self.compiled = compile_graph(self._updates, xla=self._online.encoder.xla)
+        self._tags: list[str] = []
+
+    def __call__(self, batches: Batch, lr: float, done: int) -> tuple[Array, dict[str, float]]:
+        """Makes one update for each of [updates, batch, ...] batches, after `done` earlier ones.
+
+        Returns the absolute TD errors, and the means of what was logged.
+        """
+        config, count = self._config, len(batches.action)
+        copy = (done + count) // config.target_every > done // config.target_every
+        # A young average is a short one, or the first weights would linger.
+        averaging = count / max(min(config.average_over, done / 10), count)
+        errors, values = self.compiled(batches, np.array([lr, copy, averaging], np.float32))
+        metrics = dict(zip(self._tags, values.numpy().mean(axis=0).tolist(), strict=True))
+        require_finite(metrics["Loss/q"], "the Q loss")
+        return errors.numpy(), metrics
+
+    def _updates(self, batches: Batch, rates: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Several updates in one call, because a call costs as much as a small update."""
+        lr, copy, averaging = tf.unstack(rates)
+        self.optimizer.learning_rate = lr
+        count = batches.action.shape[0]
+
+        def step(i: tf.Tensor, errors: tf.TensorArray, values: tf.TensorArray) -> tuple[Any, ...]:
+            error, logged = self._update(Batch(*(column[i] for column in batches)))
+            return i + 1, errors.write(i, error), values.write(i, logged)
+
+        start = 0, tf.TensorArray(tf.float32, count), tf.TensorArray(tf.float32, count)
+        _, errors, values = tf.while_loop(
+            lambda i, *_: i < count, step, start, parallel_iterations=1
+        )
+        self._follow(copy, averaging)
+        return errors.stack(), values.stack()
+
+    def _update(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
+        with logger.gathering() as logged:
+            target = _shaped("td_target", self._td_target(batch), batch.reward.shape)
+            with tf.GradientTape() as tape:
+                loss, error = self._loss(batch, target)
+                _shaped("loss, as its first value,", loss, ())
+                loss = sum(self._online.losses, loss)  # an encoder's regularisers
+        error = tf.abs(_shaped("loss, as its second value,", error, batch.reward.shape))
+        gradients = tape.gradient(loss, self._trainable)
+        self.optimizer.apply(gradients, self._trainable)
+        norm = tf.linalg.global_norm(gradients)
+        logged |= {"Loss/q": [loss], "Q/td_error": [error], "Q/gradient_norm": [norm]}
+        self._tags = list(logged)
+        return error, means(logged)
+
+    def _follow(self, target_share: Any, policy_share: Any) -> None:
+        for follower, share in ((self._target, target_share), (self._policy, policy_share)):
+            for mine, theirs in zip(follower.weights, self._online.weights, strict=True):
+                mine.assign((1 - share) * mine + share * theirs)
+
+
+def _shaped(hook: str, value: Any, shape: Any) -> tf.Tensor:
+    """A [batch, 1] target would broadcast against [batch] values, and train on nonsense."""
+    if not tf.is_tensor(value) or not value.shape.is_compatible_with(shape):
+        found = tuple(value.shape) if tf.is_tensor(value) else type(value).__name__
+        raise UsageError(f"{hook} must return a tensor of shape {tuple(shape)}, not {found}")
+    return value

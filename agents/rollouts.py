@@ -1,0 +1,43 @@
+"""Gathers the steps of imagined rollouts into one chunk of linked transitions."""
+
+import numpy as np
+
+from ..specs import Array, Outcome, Spec, Transitions
+
+
+class Rollouts:
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._steps: list[Transitions] = []
+        self._parents = np.zeros(
+            0, int
+        )  # for each rollout that goes on, its place in the last step
+        self.dropped = 0
+        """The steps that were stopped, or that the game could not have produced."""
+
+    @property
+    def transitions(self) -> Transitions:
+        """In the types of replay, whichever ones a model returned."""
+        blank = Transitions.empty(self._spec)
+        pairs = zip(Transitions.join([blank, *self._steps]), blank, strict=True)
+        return Transitions(*(column.astype(each.dtype, copy=False) for column, each in pairs))
+
+    def extend(
+        self, obs: Array, action: Array, outcome: Outcome, stop: Array, *, last: bool
+    ) -> Array:
+        """Adds one step of each rollout. Returns the observations of those that go on."""
+        next_obs, reward, terminated, _ = outcome
+        valid = self._spec.valid(next_obs)
+        if self._spec.kind == "vector":  # a game may end by leaving its bounds
+            valid |= terminated & np.isfinite(next_obs).all(axis=1)
+        kept = valid & np.isfinite(reward) & ~stop
+        self.dropped += int((~kept).sum())
+        unlinked = np.zeros(len(obs), np.int32)
+        step = Transitions(obs, action, reward, next_obs, terminated, ~terminated & last, unlinked)
+        step = step.take(kept)
+        if self._steps:
+            before, parents = self._steps[-1], self._parents[kept]
+            before.successor[parents] = before.size - parents + np.arange(step.size)
+        self._steps.append(step)
+        self._parents = np.flatnonzero(~step.terminated)
+        return step.next_obs[self._parents]

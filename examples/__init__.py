@@ -1,0 +1,1 @@
+"""Small plugins to read, run and copy."""

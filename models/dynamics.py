@@ -1,0 +1,80 @@
+"""The learned model: as dynamics to step, and as a thing to train."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from .. import logger
+from ..config import Config
+from ..errors import require_finite
+from ..specs import Array, Outcome, Spec, Transitions
+from . import registry
+from .compiled import Batched, compile_graph, means
+from .world_models import WorldModel
+from .world_models.ensemble import Ensemble
+
+LOSS_TAGS = ("Loss/model_observation", "Loss/model_reward", "Loss/model_termination")
+
+
+class LearnedDynamics:
+    """A world model behind the `Dynamics` interface."""
+
+    def __init__(self, spec: Spec, config: Config) -> None:
+        kind = registry.load("world_model", config.world_model, WorldModel)
+        several = config.size_ensemble > 1
+        self.model: WorldModel = Ensemble(spec, config, kind) if several else kind(spec, config)
+        self.model(tf.zeros((1, *spec.shape), spec.dtype), tf.zeros(1, tf.int32))
+        self._sample = Batched(
+            lambda obs, action, seeds: self.model.sample(obs, action, seeds[0]), xla=self.model.xla
+        )
+
+    def step(self, obs: Array, action: Array, rng: np.random.Generator) -> Outcome:
+        seeds = rng.integers(2**30, size=(len(obs), 2), dtype=np.int32)
+        return Outcome(*self._sample(obs, action.astype(np.int32), seeds))
+
+
+class MeanLosses(keras.layers.Layer):
+    """Keras hands `training` down from the outermost layer, through any `row_losses`."""
+
+    def __init__(self, model: WorldModel) -> None:
+        super().__init__(autocast=False)
+        self.model, self.built = model, True
+
+    def call(self, columns: list[tf.Tensor], training: bool = False) -> tf.Tensor:
+        return tf.reduce_mean(self.model.row_losses(*columns), axis=0)
+
+
+class ModelTrainer:
+    """Fits a model to real transitions."""
+
+    def __init__(self, dynamics: LearnedDynamics, lr: float) -> None:
+        self._model, self._losses = dynamics.model, MeanLosses(dynamics.model)
+        self._optimizer = keras.optimizers.Adam(lr, beta_2=0.99)
+        self._optimizer.build(self._model.trainable_weights)
+        self.compiled = compile_graph(self._update, xla=self._model.xla)
+        self._tags: list[str] = []
+
+    def variables(self) -> dict[str, list[Any]]:
+        return {"model": self._model.weights, "model_optimizer": self._optimizer.variables}
+
+    def update(self, transitions: Transitions, lr: float) -> dict[str, float]:
+        """Makes one update. Returns its losses, and whatever the model logged."""
+        values = self.compiled(transitions, np.array(lr, np.float32)).numpy().tolist()
+        metrics = dict(zip(self._tags, values, strict=True))
+        require_finite([metrics[tag] for tag in LOSS_TAGS], "the world model's loss")
+        return metrics
+
+    def _update(self, transitions: Transitions, lr: tf.Tensor) -> tf.Tensor:
+        self._optimizer.learning_rate = lr
+        with logger.gathering() as logged:
+            self._model.observe(transitions.obs, transitions.next_obs)
+            with tf.GradientTape() as tape:
+                losses = self._losses(list(transitions[:5]), training=True)
+                total = sum(self._losses.losses, tf.reduce_sum(losses))  # with any regularisers
+        weights = self._model.trainable_weights
+        self._optimizer.apply(tape.gradient(total, weights), weights)
+        logged |= {tag: [losses[place]] for place, tag in enumerate(LOSS_TAGS)}
+        self._tags = list(logged)
+        return means(logged)

@@ -1,0 +1,54 @@
+"""An ensemble around any world model, whose uncertainty is its members' disagreement."""
+
+import itertools
+
+import tensorflow as tf
+
+from ...config import Config
+from ...specs import Spec
+from ..plugin import Network
+from .base import WorldModel
+
+_REWARD_TOLERANCE = 0.1  # relative, and never tighter than the smallest reward that a model has
+
+
+class Ensemble(WorldModel):
+    """Members start from different weights and see the same data (Lakshminarayanan et al., 2017).
+
+    All of them sample with the same random numbers, so members that agree on a game's odds
+    agree on the outcome too, and its noise does not count as disagreement.
+    """
+
+    def __init__(self, spec: Spec, config: Config, member: type[WorldModel]) -> None:
+        Network.__init__(self, spec, config)  # the members have the heads
+        self.members = [member(spec, config) for _ in range(config.size_ensemble)]
+        self.xla = self.members[0].xla
+
+    def call(self, obs: tf.Tensor, action: tf.Tensor) -> list[object]:  # type: ignore[override]
+        return [member(obs, action) for member in self.members]
+
+    def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
+        for member in self.members:
+            member.observe(obs, next_obs)
+
+    def row_losses(self, *transitions: tf.Tensor, **named: tf.Tensor) -> tf.Tensor:
+        losses = [member.row_losses(*transitions, **named) for member in self.members]
+        return tf.add_n(losses) / len(losses)
+
+    def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Each transition is one member's. Its uncertainty is the mean distance between any two."""
+        shared, own = tf.unstack(tf.random.experimental.stateless_split(seed, 2))
+        outcomes = [member.sample(obs, action, shared)[:3] for member in self.members]
+        distances = [self._distance(*pair) for pair in itertools.combinations(outcomes, 2)]
+        chosen = tf.random.stateless_uniform(tf.shape(action), own, 0, len(outcomes), tf.int32)
+        columns = (tf.stack(column, axis=1) for column in zip(*outcomes, strict=True))
+        picked = [tf.gather(column, chosen, batch_dims=1) for column in columns]
+        return *picked, tf.add_n(distances) / len(distances)
+
+    def _distance(self, first: tuple[tf.Tensor, ...], second: tuple[tf.Tensor, ...]) -> tf.Tensor:
+        size = tf.maximum(tf.maximum(tf.abs(first[1]), tf.abs(second[1])), 2.0**-6)
+        differs = (tf.abs(first[1] - second[1]) > _REWARD_TOLERANCE * size) | (
+            first[2] != second[2]
+        )
+        apart = self.members[0].codec.distance(first[0], second[0])
+        return tf.maximum(apart, tf.cast(differs, tf.float32))

@@ -1,0 +1,68 @@
+"""Takes the learner's reports, and turns them into metrics, progress and calls of a callback."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..runtime import log
+from ..store.metrics import Metrics
+from .messages import Ended, Notice, Picture, Scalars
+from .progress import Progress, tell
+
+Callback = Callable[[int, dict[str, float]], Any]
+_MEMORY_SECONDS = 5.0
+
+
+class Reporter:
+    def __init__(
+        self,
+        metrics: Metrics,
+        progress: Progress,
+        measure_memory: Callable[[], int],
+        callback: Callback | None,
+    ) -> None:
+        self._metrics, self._progress, self._callback = metrics, progress, callback
+        self._measure_memory, self._memory, self._memory_at = measure_memory, 0, -_MEMORY_SECONDS
+        self.peak_memory = 0
+        self.counters: dict[str, int] = {}
+        self.ended: Ended | None = None
+        self.stop_asked = False
+        """Whether the callback has returned False, or raised `callback_error`."""
+        self.callback_error: Exception | None = None
+
+    def take(self, report: Scalars | Picture | Notice | Ended) -> None:
+        if isinstance(report, Scalars):
+            if "Other/sps" in report.values:
+                report.values["Other/RAM"] = self._memory_in_use() / 1e9
+            self._call_back(self._metrics.scalars(*report))
+            self._progress.note(report.values)
+        elif isinstance(report, Picture):
+            self._metrics.picture(*report)
+        elif isinstance(report, Notice):
+            log.info("%s", report.text)
+            tell(report.text)
+        else:
+            self.ended = report
+            self._call_back(self._metrics.release())
+
+    def show(self, counters: Mapping[str, Any]) -> None:
+        """Takes the shared Values of the counters."""
+        self.counters = {name: value.value for name, value in counters.items()}
+        self._progress.show(self.counters, self._memory_in_use())
+
+    def _call_back(self, lines: list[tuple[int, dict[str, float]]]) -> None:
+        for step, values in lines:
+            if self._callback and not self.stop_asked:
+                try:
+                    answer = self._callback(step, values)
+                except Exception as error:  # noqa: BLE001  (raised again once the run is saved)
+                    answer, self.callback_error = False, error
+                self.stop_asked = answer is False or answer is np.False_
+
+    def _memory_in_use(self) -> int:
+        if time.monotonic() - self._memory_at >= _MEMORY_SECONDS:
+            self._memory, self._memory_at = self._measure_memory(), time.monotonic()
+            self.peak_memory = max(self.peak_memory, self._memory)
+        return self._memory

@@ -1,0 +1,39 @@
+"""Builds an agent and calls each of its hooks once, so that a plugin's mistake shows at once."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..agents import weights
+from ..agents.agent import checked
+from ..agents.dyna import Dyna
+from ..agents.methods import make_actor
+from ..config import Config
+from ..envs import open_game
+from ..specs import Batch, Transitions
+from .learner import prepare_agent
+
+_STEPS = 4
+
+
+def run(request: tuple[Config, Path | None]) -> None:
+    """No environment is stepped, and the compiled updates are only traced."""
+    config, resume_from = request
+    game = open_game(config)
+    learner, actor = prepare_agent(game, config, 0, resume_from), make_actor(game, config)
+    weights.load(actor, weights.publish(learner))
+    weights.own_state(learner)
+    steps = Transitions.empty(game.spec, _STEPS)
+    with game.make() as env:
+        steps.obs[:] = steps.next_obs[:] = game.encode([env.reset(seed=0)[0]])
+    actor.checked_actions("choose_actions", actor.choose_actions(steps.obs, 0.5), steps.obs)
+
+    learner.replay.add(steps)
+    batch, _ = learner.replay.sample(config.size_batch, 1.0, config.gamma, config.n_step)
+    batches = Batch(*(column[None] for column in batch))
+    learner.q_update.compiled.get_concrete_function(batches, np.zeros(3, np.float32))
+    if learner.model_trainer:
+        learner.model_trainer.compiled.get_concrete_function(steps, np.zeros((), np.float32))
+    if isinstance(learner, Dyna) and isinstance(actor, Dyna) and actor.dynamics:
+        starts = learner.rollout_starts(_STEPS)
+        actor.imagine(checked("rollout_starts", starts, steps.obs.shape, steps.obs.dtype), 1, 0.5)

@@ -1,0 +1,266 @@
+"""Every built-in setting, in the groups that `--help all` shows.
+
+The defaults suit RandDistShift-v0. Each family of games in `envs/` has a preset that replaces
+some of them.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from .. import seeds
+from . import values
+from .values import setting
+
+METHODS = ("DQN_Dyna", "DQN")
+
+
+def _method(raw: Any) -> str:
+    text = values.code(raw)
+    return text if ":" in text else values.choice(text, METHODS, " or module:Class")
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """The run."""
+
+    method: str = setting(
+        "DQN_Dyna",
+        "DQN_Dyna; DQN, the same updates on real data only; or your own module:Class",
+        reader=_method,
+    )
+    seed: int = setting(0, "the seed that every process derives its own from", least=0)
+    comments: str = setting("default", "a name for this variant, in the run's path", local=True)
+    logdir: str = setting("runs", "runs go in LOGDIR/game/method/comments/seed", local=True)
+    steps_stop: int = setting(30_000, "stop after this many real steps", least=1, free=True)
+    steps_max: int | None = setting(None, "a second limit on real steps", least=1, free=True)
+    episodes_max: int | None = setting(None, "stop after this many episodes", least=1, free=True)
+    deterministic: bool = setting(False, "run in lock step, for bit-identical weights")
+    inline: bool = setting(False, "run every role in this process, in lock step", local=True)
+    eager: bool = setting(False, "inline, and compile nothing: for breakpoints", local=True)
+
+
+@dataclass(frozen=True)
+class GameSettings:
+    """The game."""
+
+    game: str = setting(
+        "RandDistShift-v0", "a Gymnasium id, module:Id or module:Class", reader=values.code
+    )
+    env_kwargs: dict[str, Any] = setting({}, "the environment's arguments, as '{name: value}'")
+    eval_splits: dict[str, Any] = setting(
+        {}, "more splits, as '{name: {argument: value}}'", free=True
+    )
+    max_episode_steps: int | None = setting(
+        None, "cut episodes here; None is the game's registered limit, or else 1000", least=1
+    )
+    clip_rewards: bool = setting(False, "train on rewards clipped to [-1, 1]; report raw ones")
+    size_world: int = setting(8, "RandDistShift: the grid's width and height", least=4, most=64)
+    full_view: bool = setting(True, "MiniGrid: see the whole grid, not the agent's partial view")
+    procgen_mode: Literal["easy", "hard", "extreme", "memory"] = setting(
+        "easy", "Procgen: easy, hard, extreme or memory"
+    )
+    num_levels: int = setting(200, "Procgen: training levels; 0 is all", least=0, most=2**30)
+    start_level: int = setting(0, "Procgen: the first training level", least=0, most=2**29)
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    """The Q-network."""
+
+    type_extractor: str = setting(
+        "propagation",
+        "the encoder: egocentric, propagation, conv, set, mlp, nature, impala or module:Class",
+        reader=values.code,
+    )
+    size_hidden: int = setting(64, "units in each hidden layer", least=1, most=8192)
+    layer_norm: bool = setting(False, "normalise the hidden layers")
+    dueling: bool = setting(False, "separate heads for the state's value and the advantages")
+    value_bins: int = setting(
+        0, "two-hot bins from return_min to return_max; 0 is a scalar head", least=0, most=1001
+    )
+    squash_values: bool = setting(False, "learn values on a square-root scale, for large returns")
+    return_min: float | None = setting(0.0, "the least possible return; targets are clipped to it")
+    return_max: float | None = setting(1.0, "the greatest possible return, likewise")
+
+
+@dataclass(frozen=True)
+class LearningSettings:
+    """Q-learning."""
+
+    lr: float = setting(3e-3, "Adam's learning rate at the start", above=0)
+    lr_final_share: float = setting(0.05, "the share of lr left at the end", least=0, most=1)
+    gamma: float = setting(0.9, "the discount", least=0, most=1)
+    n_step: int = setting(1, "rewards summed before bootstrapping", least=1, most=100)
+    action_gap: float = setting(
+        0.0, "advantage learning: how much to widen the best action's lead", least=0, most=0.99
+    )
+    size_batch: int = setting(64, "transitions in an update, real and imagined together", least=1)
+    updates_per_step: float = setting(0.5, "Q updates for each real step", above=0, most=1000)
+    updates_per_call: int = setting(16, "updates run in one compiled call", least=1, most=1024)
+    learning_starts: int = setting(1000, "real steps before the first update", least=0)
+    target_every: int = setting(192, "updates between target copies, at most one a call", least=1)
+    average_over: int = setting(
+        1000, "the policy averages the weights of about this many updates; 0 is off", least=0
+    )
+    epsilon_final: float = setting(0.05, "the final chance of a random action", least=0, most=1)
+    epsilon_share: float = setting(
+        0.15, "the share of the run over which epsilon falls from 1", above=0, most=1
+    )
+
+
+@dataclass(frozen=True)
+class ReplaySettings:
+    """Replay."""
+
+    size_buffer: int = setting(100_000, "transitions in the real buffer", least=1)
+    size_buffer_imagined: int = setting(20_000, "transitions in the imagined buffer", least=1)
+    prioritized_replay: bool = setting(True, "sample real transitions by priority")
+    prioritized_imagined: bool = setting(True, "sample imagined transitions by priority")
+    rewarded_share: float = setting(
+        0.125,
+        "the share of real transitions drawn from rewarded ones; a bias if rewards are random",
+        least=0,
+        most=1,
+    )
+    priority_alpha: float = setting(0.6, "the exponent on priorities", least=0, most=1)
+    priority_beta: float = setting(
+        0.4, "the exponent on importance weights, annealed from this to 1", least=0, most=1
+    )
+
+
+@dataclass(frozen=True)
+class DynaSettings:
+    """The model and imagination."""
+
+    learn_dyna_model: bool = setting(True, "1: a learned model; 0: Dyna*, the true dynamics")
+    dyna_source: Literal["replay", "env"] = setting(
+        "replay", "rollouts start from replay, or from env: counted steps of the Dyna explorers"
+    )
+    world_model: str = setting(
+        "grid", "grid, bottleneck, mlp, pixels or module:Class", reader=values.code
+    )
+    size_ensemble: int = setting(
+        1,
+        "copies of the world model; with several, uncertainty is their disagreement",
+        least=1,
+        most=64,
+    )
+    uncertainty_limit: float | None = setting(
+        None,
+        "cut rollouts above this uncertainty; None is twice the usual, and at least 0.5",
+        least=0,
+    )
+    size_model: int = setting(32, "the world model's width", least=4, most=4096)
+    size_bottleneck: int = setting(8, "cells that the bottleneck model selects", least=1)
+    lr_model: float = setting(3e-3, "the model's learning rate at the start", above=0)
+    size_batch_model: int = setting(32, "real transitions in a model update", least=1)
+    model_updates_per_step: float = setting(
+        0.5, "model updates a real step; falls to a fifth as it gets exact", above=0, most=100
+    )
+    model_warmup: int = setting(500, "model updates before any transition is imagined", least=0)
+    max_model_error: float = setting(
+        0.9, "imagination shrinks to nothing as the model's error nears this", above=0
+    )
+    horizon: int = setting(10, "the most steps in a rollout", least=1, most=1000)
+    rollouts_per_order: int = setting(256, "rollouts in one work order", least=1, most=65_536)
+    imagined_per_step: float = setting(
+        8.0, "transitions imagined for each real step", above=0, most=1e4
+    )
+    imagined_share: float = setting(
+        0.5, "the share of imagined transitions in a batch", least=0, most=1
+    )
+    epsilon_imagined: float = setting(0.2, "the least epsilon in rollouts", least=0, most=1)
+    curiosity: float = setting(
+        0.9, "the share of exploring actions that the model picks for novelty", least=0, most=1
+    )
+    plan_budget: int = setting(
+        0, "also score a search with this many expansions a decision", least=0, free=True
+    )
+    plan_explore: bool = setting(False, "real explorers search too, with plan_budget")
+
+
+@dataclass(frozen=True)
+class EvaluationSettings:
+    """Evaluation."""
+
+    eval_every_steps: int = setting(5000, "real steps between evaluations", least=1, free=True)
+    freq_eval: int | None = setting(
+        None, "episodes between evaluations, in place of eval_every_steps", least=1, free=True
+    )
+    eval_episodes: int = setting(
+        50, "levels a split during the run", least=1, most=seeds.LEVELS_PER_SET, free=True
+    )
+    final_episodes: int = setting(
+        1000, "levels a split at the end", least=1, most=seeds.LEVELS_PER_SET, free=True
+    )
+    eval_seed: int = setting(
+        0,
+        "which set of held-out levels; tune on another than 0",
+        least=0,
+        most=seeds.LEVEL_SETS - 1,
+    )
+    log_every_steps: int = setting(1000, "real steps between metrics", least=1, free=True)
+
+
+@dataclass(frozen=True)
+class ProcessSettings:
+    """Processes."""
+
+    num_explorers: int = setting(
+        2, "all local explorers; half imagine, with at least one of each kind", least=0, free=True
+    )
+    num_dyna_explorers: int | None = setting(
+        None, "how many of them imagine; None is half", least=0, free=True
+    )
+    envs_per_explorer: int = setting(16, "environments that an explorer steps", least=1, most=1024)
+    size_chunk: int = setting(128, "real steps in one work order", least=1, most=65_536)
+    publish_every: int = setting(64, "updates between versions of the weights", least=1)
+    env_pipeline: bool = setting(True, "prepare levels ahead in the env generator", free=True)
+    learner_threads: int = setting(1, "the learner's compute threads", least=1, most=256, free=True)
+    gpu_explorer: bool = setting(False, "let explorers use a GPU", local=True)
+    gpu_evaluator: bool = setting(False, "let the evaluator use a GPU", local=True)
+    stall_timeout: float = setting(
+        300.0, "seconds of silence after which a process has stalled", least=1, free=True
+    )
+    max_restarts: int = setting(3, "restarts of each explorer and evaluator", least=0, free=True)
+    listen: str | None = setting(
+        None, "accept remote explorers at HOST:PORT; a bare port means loopback", local=True
+    )
+    key_file: str | None = setting(
+        None, "their key, made if missing; None is remote.key in the run's folder", local=True
+    )
+
+
+@dataclass(frozen=True)
+class CheckpointSettings:
+    """Checkpoints."""
+
+    checkpoint_seconds: float = setting(60.0, "seconds between checkpoints", above=0, free=True)
+    keep_checkpoints: int = setting(3, "recent checkpoints to keep", least=1, free=True)
+    milestone_steps: int | None = setting(
+        None, "also keep the weights every so many real steps", least=1, free=True
+    )
+    save_replay: bool = setting(True, "put real replay in checkpoints", free=True)
+    overwrite: bool = setting(False, "start again, in place of resuming", local=True)
+    init_from: str | None = setting(None, "start from this run's or checkpoint's weights")
+
+
+GROUPS = (
+    RunSettings,
+    GameSettings,
+    NetworkSettings,
+    LearningSettings,
+    ReplaySettings,
+    DynaSettings,
+    EvaluationSettings,
+    ProcessSettings,
+    CheckpointSettings,
+)
+
+
+COMMON = (
+    *("method", "game", "seed", "comments", "logdir", "steps_stop", "inline", "eager"),
+    *("env_kwargs", "type_extractor", "lr", "gamma", "updates_per_step", "world_model"),
+    *("horizon", "imagined_share", "eval_every_steps", "num_explorers", "overwrite"),
+)
+"""What plain `--help` shows, besides `--config`."""

@@ -1,0 +1,82 @@
+"""The settings that exist for a run: the built-in ones, and those that its plugins declare."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from ..errors import UsageError, suggestion
+from . import declared, values
+from .groups import GROUPS
+
+FIELDS = {name: each for group in GROUPS for name, each in values.declarations(group).items()}
+"""The built-in settings."""
+PLUGGABLE = ("method", "type_extractor", "world_model")
+"""The settings that may name a class with settings of its own."""
+_RESERVED = (
+    *("config", "help", "version", "file", "seeds", "parallel", "executor", "dry_run"),  # flags
+    *(
+        "given",
+        "references",
+        "schema",
+        "replace",
+        "over",
+        "as_dict",
+        "from_stored",
+        "progress",
+        "step_limit",
+    ),
+    *("imagines", "learns_model", "dyna_explorers", "real_explorers", "lock_step", "in_process"),
+)
+
+
+class Schema:
+    def __init__(self, references: Iterable[str] = ()) -> None:
+        self.plugins = {each: declared.describe(each) for each in dict.fromkeys(references)}
+        self.own: dict[str, values.Declaration] = {}
+        """The plugins' settings."""
+        for plugin in self.plugins.values():
+            for name in plugin.settings:
+                if values.canonical(name) in (*FIELDS, *_RESERVED):
+                    raise UsageError(
+                        f"{plugin.reference}.Settings: dyna-dqn already has a {name}: "
+                        "use that one, or choose another name"
+                    )
+            self.own |= {
+                name: each for name, each in plugin.settings.items() if name not in self.own
+            }
+        self._spellings = {values.canonical(name): name for name in self.fields}
+
+    @classmethod
+    def named_in(cls, settings: Iterable[tuple[str, Any]]) -> Self:
+        """Returns the schema with every plugin that some (name, value) pair names."""
+        named = (
+            values.code(raw)
+            for key, raw in settings
+            if values.canonical(key) in PLUGGABLE and (callable(raw) or ":" in str(raw))
+        )
+        return cls(named)
+
+    @property
+    def fields(self) -> dict[str, values.Declaration]:
+        return FIELDS | self.own
+
+    def find(self, key: str) -> values.Declaration | None:
+        """Returns the setting that `key` names, with dashes or capitals or not."""
+        name = self._spellings.get(values.canonical(key), "")
+        return FIELDS.get(name) or self.own.get(name)
+
+    def parse(self, key: str, raw: Any) -> tuple[str, Any]:
+        """Returns one setting's own name and checked value."""
+        if not (field := self.find(key)):
+            hint = suggestion(values.canonical(key), self.fields)
+            raise UsageError(f"unknown setting {key!r}.{hint}")
+        return field.name, field.parse(raw)
+
+    def check_names_are_distinct(self) -> None:
+        """Plugins of one run may share a setting only if they declare it alike."""
+        for plugin in self.plugins.values():
+            for name, each in plugin.settings.items():
+                if each != self.own[name]:
+                    raise UsageError(
+                        f"{plugin.reference} and another of the run's plugins both declare "
+                        f"{name}, and differently: rename one"
+                    )

@@ -1,0 +1,74 @@
+"""Agents with stand-ins for their networks, for tests of everything around the networks."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from dyna_dqn.agents.agent import LearningParts, Parts
+from dyna_dqn.agents.dqn import DQN
+from dyna_dqn.agents.dyna import Dyna
+from dyna_dqn.replay.buffer import Replay
+
+
+class FakeVariable:
+    shape, dtype = (1,), "float32"
+
+    def numpy(self):
+        return np.zeros(1, np.float32)
+
+    def assign(self, value):
+        pass
+
+
+class FakeQUpdate:
+    """Keeps its batches. Each transition's TD error is `error(batches)`."""
+
+    def __init__(self, error=lambda batches: 10 * batches.reward):
+        self.batches, self.error = [], error
+        self.optimizer = SimpleNamespace(variables=[FakeVariable()])
+
+    def __call__(self, batches, lr, done):
+        self.batches.append(batches)
+        return self.error(batches), {}
+
+
+class FakeModelTrainer:
+    def __init__(self):
+        self.batches = []
+
+    def variables(self):
+        return {"model": [FakeVariable()]}
+
+    def update(self, transitions, lr):
+        self.batches.append(transitions)
+        return {"Loss/model_reward": 0.0}
+
+
+def fake_network():
+    return SimpleNamespace(weights=[FakeVariable()], trainable_weights=[])
+
+
+def fake_learner(spec, config, dynamics=None, method=None):
+    rng = np.random.default_rng(0)
+    real, imagined = (
+        Replay(spec, size, rng, alpha=config.priority_alpha * prioritized, seeded=True)
+        for size, prioritized in (
+            (config.size_buffer, config.prioritized_replay),
+            (config.size_buffer_imagined, config.prioritized_imagined),
+        )
+    )
+    trainer = FakeModelTrainer() if config.learns_model else None
+    learning = LearningParts(fake_network(), fake_network(), real, imagined, trainer)
+    method = method or (Dyna if config.imagines else DQN)
+    agent = method(Parts(config, spec, rng, fake_network(), dynamics, learning))
+    agent.setup()
+    agent.q_update = FakeQUpdate()
+    return agent
+
+
+def fake_actor(spec, config, dynamics=None, method=Dyna, q_values=None):
+    """Its Q-values are all zero, unless `q_values` gives them."""
+    agent = method(Parts(config, spec, np.random.default_rng(0), fake_network(), dynamics))
+    agent.setup()
+    agent.q_values = q_values or (lambda obs: np.zeros((len(obs), spec.num_actions)))
+    return agent
