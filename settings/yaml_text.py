@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ MAX_BYTES = 128 * 1024
 MAX_NODES = 20_000  # after aliases are expanded
 MAX_DEPTH = 20
 _EXPONENT = re.compile(r"[+-]?(\d[\d_]*\.?\d*|\.\d+)[eE][+-]?\d+$")
+_MERGE = "tag:yaml.org,2002:merge"
+_ODD_SPACE = "[\xa0\u2000-\u200b\u202f\u205f\u3000]"  # as pasted from a web page or a document
 
 
 class _Loader(yaml.SafeLoader):
@@ -25,10 +28,13 @@ class _Loader(yaml.SafeLoader):
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise yaml.MarkedYAMLError(problem="nested too deeply", problem_mark=self.get_mark())
+        alias = self.check_event(yaml.AliasEvent)
         try:
-            return super().compose_node(parent, index)
+            node: Any = super().compose_node(parent, index)
         finally:
             self.depth -= 1
+        node.reused = alias
+        return node
 
 
 class _Dumper(yaml.SafeDumper):
@@ -102,6 +108,11 @@ def entries(node: yaml.Node, path: Path) -> Iterator[tuple[str, yaml.Node, str]]
         yield key.value, value, f"{path}, line {key.start_mark.line + 1}"
 
 
+def is_template(node: yaml.Node) -> bool:
+    """Says whether a mapping has an anchor that is used, as `base: &base` is by `<<: *base`."""
+    return isinstance(node, yaml.MappingNode) and getattr(node, "reused", False)
+
+
 def _decode(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16")
@@ -119,6 +130,7 @@ def _compose(text: str) -> yaml.Node | None:
         node: yaml.Node | None = yaml.compose(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark or error.problem_mark
+        _blame_spaces(text, [each.line for each in (error.problem_mark, mark) if each])
         cause = " ".join(filter(None, (error.context, error.problem)))
         raise ValueError(f"line {mark.line + 1 if mark else 1}: bad YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
@@ -126,8 +138,64 @@ def _compose(text: str) -> yaml.Node | None:
         raise ValueError(f"line {line}: holds a control character") from None
     if node is None or node.tag.endswith(":null"):
         return None
+    _check_spaces(text)
     _check_tree(node)
+    _merge(node)
     return node
+
+
+def _blame_spaces(text: str, lines: list[int]) -> None:
+    """Names what cannot be seen, if it is on or just before a line that the parser refused."""
+    for number, line in enumerate(text.splitlines()):
+        near = lines and min(lines) - 1 <= number <= max(lines)
+        syntax = re.sub(r"(^| )#.*|\"[^\"]*\"|'[^']*'", "", line)
+        if near and (found := re.search(f"\t|{_ODD_SPACE}", syntax)):
+            raise _bad_space(found[0], number) from None
+
+
+def _check_spaces(text: str) -> None:
+    """To YAML a no-break space is a letter, so in place of a space it changes a file's meaning."""
+    pattern = f"(?:^-|:)({_ODD_SPACE})|({_ODD_SPACE})#"
+    before = None
+    for token in yaml.scan(text, Loader=_Loader):
+        if isinstance(token, yaml.ScalarToken) and token.plain:
+            typed = text[token.start_mark.index : token.end_mark.index]
+            leading = "" if isinstance(before, yaml.ValueToken) else f"|^({_ODD_SPACE})"
+            if found := re.search(f"{pattern}|\n *({_ODD_SPACE}){leading}", typed):
+                at = found.start(found.lastindex or 0)
+                raise _bad_space(typed[at], token.start_mark.line + typed.count("\n", 0, at))
+        before = token
+
+
+def _bad_space(letter: str, index: int) -> ValueError:
+    name = "tab" if letter == "\t" else f"{unicodedata.name(letter).lower()} (U+{ord(letter):04X})"
+    return ValueError(f"line {index + 1}: YAML allows no {name} here: use ordinary spaces")
+
+
+def _merge(node: yaml.Node) -> None:
+    """Replaces each `<<` with the entries that it names. A mapping's own entries win."""
+    if isinstance(node, yaml.SequenceNode):
+        for child in node.value:
+            _merge(child)
+    if not isinstance(node, yaml.MappingNode):
+        return
+    own, inherited = [], []
+    for key, value in node.value:
+        _merge(value)
+        if key.tag != _MERGE:
+            own.append((key, value))
+            continue
+        for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+            if not isinstance(source, yaml.MappingNode):
+                line = key.start_mark.line + 1
+                raise ValueError(f"line {line}: `<<` takes a mapping, as in `<<: *base`")
+            inherited += source.value
+    taken, node.value = {key.value.replace("-", "_") for key, _ in own}, []
+    for key, value in inherited:
+        if (name := key.value.replace("-", "_")) not in taken:
+            taken.add(name)
+            node.value.append((key, value))
+    node.value += own
 
 
 def _check_tree(root: yaml.Node) -> None:

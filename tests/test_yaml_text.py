@@ -1,0 +1,57 @@
+"""Merge keys, and spaces that are not what they seem."""
+
+import pytest
+
+from dyna_dqn.errors import UsageError
+from dyna_dqn.settings import yaml_text
+from dyna_dqn.settings.files import read_settings
+
+NBSP = "\N{NO-BREAK SPACE}"
+
+
+def test_own_keys_win_and_then_the_earlier_of_two_merges():
+    text = "a: &a {x: 1, y-y: 1}\nb: &b {<<: *a, x: 2, z: 2}\nc: {y_y: 3, <<: [*b, *a], '<<x': 4}"
+    assert yaml_text.load_value(text) == {
+        "a": {"x": 1, "y-y": 1},
+        "b": {"x": 2, "y-y": 1, "z": 2},
+        "c": {"x": 2, "y_y": 3, "z": 2, "<<x": 4},
+    }
+
+
+def test_a_merged_setting_is_blamed_on_its_own_line(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("lr: 0.1\n<<:\n  lr: 0.2\n  gamma: 0.5\n")
+    assert read_settings(path) == {"lr": 0.1, "gamma": 0.5}
+    path.write_text("lr: 0.1\n<<:\n  lr: 0.2\n  gamma: 5\n")
+    with pytest.raises(UsageError, match="line 4: gamma: must be at most 1"):
+        read_settings(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: 1\n<<: 3", "line 2: `<<` takes a mapping"),
+        ("a: &a\n  <<: *a", "too large or deep"),
+        ("a:\n\tb: 1", "line 2: YAML allows no tab here"),
+        ("a:\n  b: 1\n  \tc: 2", "line 3: YAML allows no tab here"),
+        ("a: [1,\t2]", "line 1: YAML allows no tab here"),
+        ("a:\n  -\t1", "line 2: YAML allows no tab here"),
+        (f"a:{NBSP}1", r"line 1: YAML allows no no-break space \(U\+00A0\) here"),
+        (f"a: 1\nb:{NBSP}2\nc: 3", "line 2: YAML allows no no-break space"),
+        (f"a: 1\n{NBSP}\nc: 3", "line 2: YAML allows no no-break space"),
+        # YAML would read each of these without complaint, as something else.
+        (f"a:\n{NBSP * 2}b: 1", "line 2: YAML allows no no-break space"),
+        (f"a:\n  -{NBSP}1", "line 2: YAML allows no no-break space"),
+        (f"a: {{b: 1,{NBSP}c: 2}}", "line 1: YAML allows no no-break space"),
+        (f"a: b{NBSP}# c", "line 1: YAML allows no no-break space"),
+        ("a: {b:\N{NARROW NO-BREAK SPACE}1}", "line 1: YAML allows no narrow no-break space"),
+        (f"a: 1 # b{NBSP}c\n  d: 2", "bad YAML"),
+    ],
+)
+def test_the_cause_is_named(text, message):
+    with pytest.raises(ValueError, match=message):
+        yaml_text.load_value(text)
+
+
+def test_odd_spaces_are_kept_where_they_are_text():
+    text = f"a: b{NBSP}c # d:{NBSP}e\nf: 'g:{NBSP}\th'\ni:\t1"
+    assert yaml_text.load_value(text) == {"a": f"b{NBSP}c", "f": f"g:{NBSP}\th", "i": 1}
