@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from . import plugins
 from .config import Config
 from .errors import RunError, UsageError
+from .experiments.report.frame import load_results
 from .experiments.saved_run import policy_from
 from .mp import run
 from .mp.reporter import Callback
@@ -25,6 +26,7 @@ __all__ = [
     "RunError",
     "UsageError",
     "load_policy",
+    "load_results",
     "policy_from",
     "setting",
     "train",

@@ -7,8 +7,11 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..store import atomic
+from .scoring import Scoring
 
 FILE = "arm.json"
+TRIALS_FILE = "trials.json"
+"""Marks a folder of `tune`, whose runs are no part of a report on the folders above it."""
 
 
 @dataclass(frozen=True)
@@ -20,12 +23,17 @@ class Manifest:
     method: str
     comments: str
     seeds: list[int]
+    game_name: str = ""
+    """The game's key under `games:`, if the sweep file has that section."""
+    game_position: int = 0
+    scoring: Scoring = Scoring()
 
 
 def read(folder: Path) -> Manifest | None:
     try:
-        return Manifest(**json.loads((folder / FILE).read_bytes()))
-    except (OSError, ValueError, TypeError):
+        saved = json.loads((folder / FILE).read_bytes())
+        return Manifest(**saved | {"scoring": Scoring(**saved.get("scoring", {}))})
+    except (OSError, ValueError, TypeError, AttributeError):
         return None
 
 

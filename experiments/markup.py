@@ -4,8 +4,10 @@ import csv
 import io
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
+
+from tabulate import tabulate
 
 _LATEX = {letter: "\\" + letter for letter in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -27,6 +29,13 @@ class Table(NamedTuple):
     """How many columns, on the left, hold names and not numbers."""
 
 
+def number_format(column: Iterable[float]) -> Callable[[float], str]:
+    """Returns one format for a whole column, with enough digits for its largest number."""
+    largest = max((abs(value) for value in column if math.isfinite(value)), default=0) or 1
+    decimals = 1 if largest >= 10 else max(3, 1 - math.floor(math.log10(largest)))
+    return lambda value: f"{value:z.{decimals}f}"
+
+
 def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
@@ -46,17 +55,9 @@ def markdown_item(text: str) -> str:
 
 def markdown(table: Table) -> str:
     header, *rows = ([markdown_text(cell) for cell in row] for row in (table.header, *table.rows))
-    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
-    rule = ["-" * (w - 1) + ("-" if i < table.names else ":") for i, w in enumerate(widths)]
-
-    def line(row: list[str]) -> str:
-        cells = (
-            cell.ljust(widths[i]) if i < table.names else cell.rjust(widths[i])
-            for i, cell in enumerate(row)
-        )
-        return f"| {' | '.join(cells)} |\n"
-
-    return f"## {markdown_text(table.title)}\n\n" + "".join(map(line, (header, rule, *rows)))
+    sides = ["left"] * table.names + ["right"] * (len(header) - table.names)
+    body = tabulate(rows, header, "pipe", disable_numparse=True, colalign=sides)
+    return f"## {markdown_text(table.title)}\n\n{body}\n"
 
 
 def latex_text(text: str) -> str:
@@ -80,8 +81,9 @@ def latex(table: Table) -> str:
 
 
 def comma_separated(rows: Sequence[Mapping[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    """Has a column for every name in any row."""
+    text, names = io.StringIO(), dict.fromkeys(name for row in rows for name in row)
+    writer = csv.DictWriter(text, list(names), lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
     return text.getvalue()

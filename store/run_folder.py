@@ -21,6 +21,7 @@ from ..errors import UsageError
 from ..settings import files
 from . import atomic
 from .checkpoints import Checkpoint, CheckpointManager
+from .metric_rows import whole_rows
 
 _PACKAGES = (
     *("dyna-dqn", "tensorflow", "keras", "numpy", "cpprb", "gymnasium", "minigrid"),
@@ -67,6 +68,10 @@ class RunFolder:
         except (OSError, ValueError):
             return None
         return summary if isinstance(summary, dict) and "status" in summary else None
+
+    def launches(self) -> list[dict[str, Any]]:
+        """Returns the whole lines of launches.jsonl."""
+        return list(whole_rows(self.launches_file))
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         atomic.write_text(self.summary_file, json.dumps(summary, indent=2) + "\n")

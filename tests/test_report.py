@@ -5,14 +5,19 @@ import json
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
 import yaml
+from matplotlib import font_manager
+from matplotlib.text import Text
 from PIL import Image
 
-from dyna_dqn.experiments import manifest, markup
-from dyna_dqn.experiments.report import figures, groups, results
+from dyna_dqn import api
+from dyna_dqn.experiments import drawing, manifest, markup
+from dyna_dqn.experiments.report import figures, groups, history, records, results, suite_figures
+from dyna_dqn.experiments.scoring import Scoring
 from dyna_dqn.main import main
 from dyna_dqn.store.run_folder import safe_name
 
@@ -50,7 +55,8 @@ def write_run(root, name, seed, final=1.0, *, status="finished", planning=None, 
 @pytest.fixture
 def report(tmp_path, monkeypatch):
     """Reports without drawing, which is slow, and returns the rows of table.csv."""
-    monkeypatch.setattr(figures, "write", lambda *_: [])
+    for module in (figures, suite_figures):
+        monkeypatch.setattr(module, "write", lambda *_: [])
 
     def run(*words):
         assert main(["report", str(tmp_path), *map(str, words)]) == 0
@@ -124,9 +130,190 @@ def test_torn_and_absent_metrics(report, tmp_path, capsys):
     with (write_run(tmp_path, "A", 0) / "metrics.jsonl").open("a") as file:
         file.write('{"step": 500, "Success/eval_tr')
     assert report()[0]["steps_to_threshold"] == "400"
+    assert "seed 0 has damage in metrics.jsonl, on line 5" in capsys.readouterr().err
     (write_run(tmp_path, "A", 1) / "metrics.jsonl").unlink()
     assert report()[0]["seeds"] == "2"
     assert "seed 1 has no evaluations" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("torn", [0, 25])
+def test_a_cut_metrics_file_is_named_and_spoils_no_other_seed(report, tmp_path, capsys, torn):
+    write_run(tmp_path, "A", 0)
+    path = write_run(tmp_path, "A", 1) / "metrics.jsonl"
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(lines[:2]) + lines[2][:torn])
+    train, _ = report()
+    assert (train["seeds"], train["seeds_with_curves"], train["steps_to_threshold"]) == (
+        *("2", "1", "400"),
+    )
+    warning = "A: seed 1 has a metrics.jsonl that is cut short, at step 200 of 400"
+    assert warning in capsys.readouterr().err
+    assert "400 (1/1)" in (text := (tmp_path / "report/table.md").read_text()) and warning in text
+    shown, _ = results.compute(groups.collect(tmp_path, None)[0], None, None, None)
+    assert figures.curves(shown, "steps")["train"][0].x[-1] == 400
+
+
+def test_seeds_that_differ_in_real_steps_or_code_are_named(report, tmp_path, capsys):
+    def launched(seed, *launches):
+        folder = write_run(tmp_path, "A", seed)
+        lines = ({"commit": commit, "modules": modules} for commit, modules in launches)
+        (folder / "launches.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        return folder / "summary.json"
+
+    launched(0, ("a" * 40, {"mine.py": "1"}))
+    path = launched(1, (None, {}))  # nothing is known of its code
+    report()
+    assert not capsys.readouterr().err
+    path.write_text(path.read_text().replace('"real_steps": 400', '"real_steps": 300'))
+    launched(2, ("a" * 40 + "-dirty", {"mine.py": "1"}), ("a" * 40 + "-dirty", {"mine.py": "2"}))
+    report()
+    assert capsys.readouterr().err.replace("warning: A: ", "").splitlines() == [
+        "runs differ in real steps: 400 in seed 0,2; 300 in seed 1",
+        "runs differ in code (commit): aaaaaaaaaa in seed 0; aaaaaaaaaa-dirty in seed 2",
+        "runs differ in code (mine.py): 1 in seed 0; 1 then 2 in seed 2",
+        "seed 2 was resumed with other code: mine.py 1 then 2",
+    ]
+
+
+def test_a_long_run_is_thinned_and_its_threshold_stays_exact(tmp_path):
+    folder = write_run(tmp_path, "A", 0)
+    filler = {f"Loss/{i}": 0.5 for i in range(20)}
+    rows = ({"step": i, "Success/eval_train": float(i == 1234), **filler} for i in range(1, 4001))
+    (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    tracemalloc.start()
+    read = history.read(records.read(folder), ["Success/eval_train"], 0.9)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    (trace,) = read.traces.values()
+    assert (len(trace.steps), trace.steps[-1], trace.steps_to_threshold) == (400, 4000, 1234)
+    assert peak < (folder / "metrics.jsonl").stat().st_size / 2
+
+
+def test_csv_files_have_a_column_for_each_setting_that_varies(report, tmp_path):
+    write_run(tmp_path, "A", 0, lr=0.1, gamma=0.9, threshold=7, env_kwargs={"n": 1})
+    write_run(tmp_path, "A", 1, lr=0.2, gamma=0.9, threshold=7, env_kwargs={"n": 1})
+    write_run(tmp_path, "B", 0, lr=0.3, gamma=0.9, env_kwargs={})
+    a, b = report("--splits", "train")
+    assert (a["lr"], a["env_kwargs"], b["lr"]) == ("0.1; 0.2", "{n: 1}", "0.3")
+    assert (a["threshold"], a["setting_threshold"], b["setting_threshold"]) == ("0.9", "7", "")
+    assert "gamma" not in a
+    assert [row["lr"] for row in table(tmp_path / "report/seeds.csv")] == ["0.1", "0.2", "0.3"]
+
+
+def test_a_column_has_one_number_format(report, tmp_path):
+    write_run(tmp_path, "A", 0, 1.25)
+    report("--metric", "return")
+    text = (tmp_path / "report/table.tex").read_text()
+    assert "train & A & 1 & 12.5 & 12.5" in text and "A & 1 & 6.2 & 6.2" in text
+    assert markup.number_format([0.00042, -1e-9])(-1e-9) == "0.00000"
+
+
+def test_arm_names_do_not_repeat_the_game(report, tmp_path):
+    for game in ("G-v0", "H-v0"):
+        write_run(tmp_path, game, 0, game=game)
+        write_run(tmp_path, f"fast,{game},lr=1", 0, game=game)
+    assert sorted(row["arm"] for row in report("--splits", "train")) == [
+        *("DQN_Dyna", "DQN_Dyna", "fast,lr=1", "fast,lr=1")
+    ]
+
+
+def write_suite(root):
+    """Normalised, X has 0.2, 0.4 | 0.5, 0.25 | 0.6, 1 and Y has 0.2, 0.1 | 0, 0.375."""
+    games = {
+        "Small": ("G-v0", Scoring()),
+        "Large": ("G-v0", Scoring("return", "ood_0.35", random=1, best=5)),
+        "Third": ("H-v0", Scoring()),
+        "Unknown": ("I-v0", Scoring("return")),
+    }
+    finals = {"X": [(0.2, 0.4), (0.6, 0.4), (0.6, 1), (1, 1)], "Y": [(0.2, 0.1), (0.2, 0.5)]}
+    for position, (arm, own) in enumerate(finals.items()):
+        for place, ((name, (game, scoring)), pair) in enumerate(zip(games.items(), own)):  # noqa: B905
+            for seed, final in enumerate(pair):
+                folder = write_run(root, f"{name},{arm}", seed, final, game=game).parent
+            identity = game, "DQN_Dyna", f"{name},{arm}", [0, 1]
+            manifest.write(
+                folder, manifest.Manifest(arm, position, *identity, name, place, scoring)
+            )
+
+
+def test_arms_are_compared_only_across_games_that_they_share(report, tmp_path, capsys):
+    write_suite(tmp_path)
+    names = [row["game_name"] for row in report()]
+    assert list(dict.fromkeys(names)) == ["Small", "Large", "Third", "Unknown"]
+    assert "Unknown is left out of the scores across games" in capsys.readouterr().err
+    rows = table(tmp_path / "report/aggregate.csv")
+    assert [(row["arm"], row["game_names"], float(row["iqm"])) for row in rows] == [
+        ("X", "Small; Large; Third", pytest.approx((0.25 + 0.4 + 0.5 + 0.6) / 4)),
+        ("X", "Small; Large", pytest.approx((0.25 + 0.4) / 2)),
+        ("Y", "Small; Large", pytest.approx((0.1 + 0.2) / 2)),
+    ]
+    (pair,) = table(tmp_path / "report/improvement.csv")
+    assert (pair["x"], pair["y"], float(pair["probability"])) == ("X", "Y", (3.5 / 4 + 3 / 4) / 2)
+    profile = [row for row in table(tmp_path / "report/profiles.csv") if row["arm"] == "Y"]
+    assert [row["share_above"] for row in profile if row["score"] in ("0", "0.3")] == [
+        *("0.75", "0.25")
+    ]
+    report("--splits", "train")
+    assert "Large is left out of the scores across games: its split" in capsys.readouterr().err
+
+
+def test_a_figure_says_what_it_shows(tmp_path, monkeypatch):
+    def words(figure, stem, legend, caption):
+        said[stem.name] = [*(text.get_text() for text in figure.findobj(Text)), *legend, caption]
+        return []
+
+    said = {}
+    monkeypatch.setattr(drawing, "save", words)
+    write_suite(tmp_path)
+    assert main(["report", str(tmp_path)]) == 0
+    assert {"Large", "split: ood_0.35", "Return", "X", "Y"} <= {*said["curves_Large_ood_0.35"]}
+    assert "mean of 2 seeds. Bands: 95% t interval" in said["curves_Large"][-1]
+    assert {"Small", "Large (split: ood_0.35)", "Success rate", "Return"} <= {*said["games"]}
+    assert "X over Y" in said["aggregate_2"]
+    assert "2 games (Small, Large), 2 seeds each" in said["profiles_2"][-1]
+
+
+def test_letters_are_found_in_another_font_or_warned_about(monkeypatch):
+    other = font_manager.findfont("STIXGeneral")  # comes with Matplotlib, and has this kana
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [])
+    assert not drawing.Fonts(["один шаг"]).warnings
+    assert "no installed font has の" in drawing.Fonts(["Aの"]).warnings[0]
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [other])
+    fonts = drawing.Fonts(["Aの", "想"])
+    assert len(fonts.warnings) == 1 and "has 想" in fonts.warnings[0]
+    with fonts.in_use():
+        assert Text().get_fontfamily() == ["DejaVu Sans", "STIXGeneral"]
+
+
+def test_load_results(tmp_path):
+    write_run(tmp_path, "A", 0, 0.5, planning=0.75, tau=0.03, env_kwargs={"n": 1}, split="mine")
+    write_run(tmp_path, "B", 0, 1.0, method="absent.module:Agent", env_kwargs={})
+    write_run(tmp_path, "B", 1, status="failed", method="absent.module:Agent")
+    with pytest.warns(UserWarning, match="seed 1 (failed|is missing)"):
+        frame = api.load_results(str(tmp_path))
+    assert frame[["arm", "seed", "split", "success", "return", "real_steps"]].values.tolist() == [
+        ["A", 0, "train", 0.5, 5, 400],
+        ["A", 0, "ood_0.35", 0.25, 2.5, 400],
+        ["B", 0, "train", 1, 10, 400],
+        ["B", 0, "ood_0.35", 0.5, 5, 400],
+    ]
+    first = frame.iloc[0]
+    assert (first.tau, first.setting_split, first.planning_success) == (0.03, "mine", 0.75)
+    assert frame.tau.isna().tolist() == [False, False, True, True]
+    assert frame.groupby("env_kwargs").success.max().to_dict() == {"{n: 1}": 0.5, "{}": 1}
+    with pytest.raises(api.UsageError, match="does not exist"):
+        api.load_results(tmp_path / "absent")
+
+
+def test_released_runs_are_reported_and_loaded(tmp_path, capsys, monkeypatch):
+    released = Path(__file__).parent / "fixtures/format_1"
+    monkeypatch.setattr(drawing, "save", lambda *_: [])
+    assert main(["report", str(released), "--out", str(tmp_path)]) == 0
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert "CartPole-v1 is left out of the scores across games" in warning
+    assert {row["seeds_with_curves"] for row in table(tmp_path / "table.csv")} == {"1"}
+    frame = api.load_results(released)
+    assert frame[frame.game == "RandDistShift-v0"].steps_stop.tolist() == [7000] * 5
 
 
 def test_an_arm_in_two_places_is_one_unless_a_seed_repeats(report, tmp_path):
@@ -159,12 +346,12 @@ def test_curves_are_means_against_steps_or_time(tmp_path):
     write_run(tmp_path, "Dyna*", 0, 0.4, planning=0.9)
     write_run(tmp_path, "Dyna*", 1, 0.8, planning=0.7)
     write_run(tmp_path, "Dyna*", 2, 0.0, status="failed")
-    shown = results.compute(groups.collect(tmp_path, None)[0], None, None, None)
+    shown, _ = results.compute(groups.collect(tmp_path, None)[0], None, None, None)
     greedy, planning = figures.curves(shown, "steps")["train"]
     assert (greedy.label, planning.label) == ("Dyna*", "Dyna*, planning 40")
     assert greedy.x.tolist() == [100, 200, 300, 400]
     assert greedy.mean == pytest.approx([0.15, 0.3, 0.45, 0.6])
-    assert (greedy.low[-1], greedy.high[-1]) == (0.4, 0.8)
+    assert (greedy.low[-1], greedy.high[-1]) == (0, 1)  # two seeds say little, but it is a rate
     assert planning.mean == pytest.approx([0.8] * 4)
     assert figures.curves(shown, "time")["train"][0].x.tolist() == [10, 20, 30, 40]
 
@@ -174,7 +361,7 @@ def test_figures_are_written_without_tensorflow(tmp_path):
         write_run(tmp_path, r"_$\bad{ & 5%", seed, 0.5 + seed / 4)
     script = (
         "import sys; from dyna_dqn.main import main; status = main(sys.argv[1:]); "
-        "sys.exit(status or 'tensorflow' in sys.modules)"
+        "import dyna_dqn.api; sys.exit(status or bool({'tensorflow', 'pandas'} & {*sys.modules}))"
     )
     command = [sys.executable, "-c", script, "report", tmp_path, "--out", tmp_path / "out"]
     subprocess.run(command, check=True, cwd=Path(__file__).parents[1])

@@ -14,7 +14,8 @@ from .. import markup, seed_lists
 
 DESCRIPTION = """\
 Finds the runs under DIR, groups them by arm, and writes learning curves and tables with 95%
-intervals over seeds. Only finished runs count; the others are named."""
+intervals over seeds. With several games, it compares the arms across them too. Only finished
+runs count; the others are named."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class ReportSettings:
     out: str | None = setting(None, "the folder to write to; None is DIR/report")
     x: Literal["steps", "time"] = setting("steps", "curves against real steps, or wall time")
     metric: Literal["auto", "success", "return"] = setting(
-        "auto", "success or return; auto is success where the game has it"
+        "auto", "success or return; auto follows the sweep file, or is success if there is one"
     )
     threshold: float | None = setting(
         None, "count the steps to this score; None is 0.9 for success, and none for return"
@@ -38,27 +39,32 @@ def main(arguments: Sequence[str]) -> int:
     seeds = seed_lists.parse(typed) if (typed := given.pop("seeds")) else None
     settings = ReportSettings(**given)
 
-    from . import figures, groups, results, tables  # late, to keep SciPy out of --help
+    from .. import drawing  # late, to keep SciPy and Matplotlib out of --help
+    from . import figures, groups, results, suite_figures, suites, tables
 
     arms, warnings = groups.collect(root, seeds)
     _warn(warnings)
     if not any(arm.finished for arm in arms):
         raise UsageError(f"no run in {root} has finished, so there is nothing to report")
     metric = None if settings.metric == "auto" else settings.metric
-    shown = results.compute(arms, metric, settings.threshold, splits)
-    _warn(gaps := list(results.warnings(shown)))
+    shown, flaws = results.compute(arms, metric, settings.threshold, splits)
+    compared, left_out = suites.collect(shown)
+    fonts = drawing.Fonts(name for r in shown for name in (r.group.game, r.group.name, r.split))
+    _warn([*flaws, *left_out, *fonts.warnings])
 
     out = Path(settings.out).expanduser() if settings.out else root / "report"
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write to {out}: {error.strerror}; choose another --out") from None
-    texts = tables.files(shown, warnings + gaps)
+    texts = tables.files(shown, compared, warnings + flaws + left_out)
     for name, text in texts.items():
         atomic.write_text(out / name, text)
     drawn = [result for result in shown if settings.planning_curves or not result.budget]
-    pictures = figures.write(drawn, settings.x, out)
-    print(tables.overview(shown))
+    with fonts.in_use():
+        pictures = figures.write(drawn, settings.x, out)
+        pictures += suite_figures.write(compared, figures.styles(shown), out)
+    print(tables.overview(shown, compared))
     print(f"In {out}: {', '.join(texts)}, and {len(pictures) // 2} figures as PNG and PDF.")
     return 0
 

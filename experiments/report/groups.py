@@ -1,5 +1,6 @@
 """Sorts the runs under a folder into arms, and says what is wrong with each."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,17 +11,18 @@ from ...errors import UsageError
 from ...store.run_folder import RunFolder
 from .. import manifest, seed_lists
 from ..manifest import Manifest
+from ..scoring import Scoring
 from . import records
 from .records import Record
 
-_INCIDENTAL = ("seed", "logdir", "overwrite", "listen", "key_file")
+INCIDENTAL = ("seed", "logdir", "overwrite", "listen", "key_file")
 
 
 @dataclass
 class Group:
-    """The runs of one arm."""
+    """The runs of one arm on one game."""
 
-    game: str
+    game_id: str
     method: str
     comments: str
     folder: Path
@@ -28,6 +30,15 @@ class Group:
     manifest: Manifest | None = None
     name: str = ""
     expected: set[int] = field(default_factory=set)
+    scoring: Scoring = field(default_factory=Scoring)
+    """The same for every arm of a game."""
+    label: str = ""
+    """The name, and the game too where there are several."""
+
+    @property
+    def game(self) -> str:
+        """Its name in the sweep file, which tells two sizes of one environment apart."""
+        return (self.manifest and self.manifest.game_name) or self.game_id
 
     @property
     def seeds(self) -> set[int]:
@@ -48,10 +59,14 @@ class Group:
             if run not in counted:
                 fault = run.fault or f"has a second run, in {run.path},"
                 yield f"seed {run.seed} {fault} and is left out"
-        for name in sorted({name for run in counted for name in run.settings} - {*_INCIDENTAL}):
-            if len(sides := _seeds_by_value(counted, name)) > 1:
+        for name, values in _comparable(counted):
+            if len(sides := _seeds_by_value(values)) > 1:
                 told = (f"{value} in seed {seed_lists.spell(seeds)}" for value, seeds in sides)
                 yield f"runs differ in {name}: {'; '.join(told)}"
+        for run in counted:
+            for part, versions in run.code.items():
+                if len(versions) > 1:
+                    yield f"seed {run.seed} was resumed with other code: {part} {_listed(versions)}"
 
 
 def collect(root: Path, seeds: Sequence[int] | None) -> tuple[list[Group], list[str]]:
@@ -64,15 +79,17 @@ def collect(root: Path, seeds: Sequence[int] | None) -> tuple[list[Group], list[
             "it is empty" if not any(root.iterdir()) else "no folder in it has a run's config.yaml"
         )
         raise UsageError(f"there are no runs in {root}: {warnings[0] if warnings else why}")
-    groups = sorted(_merge(found), key=_order)
+    groups = _ordered(list(_merge(found)))
     _name(groups)
+    warnings += _share_scoring(groups)
     for group in groups:
         group.expected = set(seeds or _expected(group, groups))
     for group in groups:
         kept = (run for run in group.runs if not seeds or run.seed in seeds)
         group.runs = sorted(kept, key=lambda run: run.seed)
         game = f" on {group.game}" if any(other.game != group.game for other in groups) else ""
-        warnings += [f"{group.name}{game}: {warning}" for warning in group.warnings()]
+        group.label = group.name + game
+        warnings += [f"{group.label}: {warning}" for warning in group.warnings()]
     return groups, warnings
 
 
@@ -97,7 +114,7 @@ def _merge(found: Sequence[Group]) -> Iterator[Group]:
     """Joins an arm that is spread over several folders, unless they repeat a seed."""
     alike = defaultdict(list)
     for group in found:
-        alike[group.game, group.method, group.comments].append(group)
+        alike[group.game_id, group.method, group.comments].append(group)
     for first, *others in alike.values():
         seeds = [seed for group in (first, *others) for seed in group.seeds]
         if len(seeds) > len(set(seeds)):
@@ -106,20 +123,43 @@ def _merge(found: Sequence[Group]) -> Iterator[Group]:
         for other in others:
             first.runs += other.runs
             first.expected |= other.expected
+            first.manifest = first.manifest or other.manifest
         yield first
 
 
-def _order(group: Group) -> tuple[str, float]:
-    return group.game, group.manifest.position if group.manifest else float("inf")
+def _ordered(groups: Sequence[Group]) -> list[Group]:
+    """Sorts games, and each one's arms, as their sweep lists them, and otherwise by name."""
+    places = {g.game: g.manifest.game_position for g in groups if g.manifest}
+
+    def place(group: Group) -> tuple[float, str, float]:
+        arm = group.manifest.position if group.manifest else math.inf
+        return places.get(group.game, 0), group.game, arm
+
+    return sorted(groups, key=place)
+
+
+def _share_scoring(groups: Sequence[Group]) -> Iterator[str]:
+    """Scores all the arms of a game alike, even if they were swept from different files."""
+    for game in dict.fromkeys(group.game for group in groups):
+        own = [group for group in groups if group.game == game]
+        said = {g.name: g.manifest.scoring for g in own if g.manifest and g.manifest.game_name}
+        for group in own:
+            group.scoring = next(iter(said.values()), Scoring())
+        if len(set(said.values())) > 1:
+            yield (
+                f"{game}: its arms were swept with different references, metrics or splits, "
+                f"and those of {next(iter(said))} are used for all"
+            )
 
 
 def _name(groups: Sequence[Group]) -> None:
     """Gives each arm the shortest name that no other arm of its game has."""
 
     def candidates(group: Group) -> list[str]:
-        own = group.method if group.comments == "default" else group.comments
-        given = group.manifest.name if group.manifest else ""
-        return [given or own, own, f"{group.method},{group.comments}", str(group.folder)]
+        comments = _without(group.game, group.comments) or "default"
+        own = group.method if comments == "default" else comments
+        given = _without(group.game, group.manifest.name) if group.manifest else ""
+        return [given or own, own, f"{group.method},{comments}", str(group.folder)]
 
     unnamed = list(groups)
     for level in range(4):
@@ -127,6 +167,10 @@ def _name(groups: Sequence[Group]) -> None:
             group.name = candidates(group)[level]
         uses = Counter((group.game, group.name) for group in groups)
         unnamed = [group for group in unnamed if uses[group.game, group.name] > 1]
+
+
+def _without(game: str, name: str) -> str:
+    return f",{name},".replace(f",{game},", ",", 1)[1:-1]
 
 
 def _expected(group: Group, groups: Sequence[Group]) -> set[int]:
@@ -138,8 +182,20 @@ def _expected(group: Group, groups: Sequence[Group]) -> set[int]:
     return set(span) if len(span) < 2 * len(seeds) else seeds
 
 
-def _seeds_by_value(runs: Sequence[Record], name: str) -> list[tuple[Any, list[int]]]:
-    values = [run.settings.get(name, "unset") for run in runs]
-    distinct = [value for i, value in enumerate(values) if value not in values[:i]]
-    pairs = list(zip(runs, values, strict=True))
-    return [(value, [run.seed for run, own in pairs if own == value]) for value in distinct]
+def _comparable(runs: Sequence[Record]) -> Iterator[tuple[str, dict[int, Any]]]:
+    """Yields what an arm's runs should have in common, with its value in each seed."""
+    for name in sorted({name for run in runs for name in run.settings} - {*INCIDENTAL}):
+        yield name, {run.seed: run.settings.get(name, "unset") for run in runs}
+    yield "real steps", {run.seed: f"{run.summary['real_steps']:,}" for run in runs}
+    for part in sorted({part for run in runs for part in run.code}):
+        yield f"code ({part})", {r.seed: _listed(r.code[part]) for r in runs if part in r.code}
+
+
+def _listed(versions: Sequence[str]) -> str:
+    return " then ".join(versions)
+
+
+def _seeds_by_value(values: dict[int, Any]) -> list[tuple[Any, list[int]]]:
+    every = list(values.values())
+    distinct = [value for i, value in enumerate(every) if value not in every[:i]]
+    return [(value, [seed for seed, own in values.items() if own == value]) for value in distinct]

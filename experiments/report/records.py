@@ -2,24 +2,21 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
 import yaml
 
-from ...specs import Array
-from ...store.metric_rows import read_rows
+from ...store.metric_rows import last_row
 from ...store.run_folder import RunFolder
+from ..manifest import TRIALS_FILE
 
-Metric = Literal["success", "return"]
-Axis = Literal["steps", "time"]
 COSTS = ("real_steps", "imagined_steps", "updates", "wall_seconds")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # ten times faster, where it is built
-_GREEDY_TAGS = {"success": "Success/eval_", "return": "Performance/eval_"}
 
 
 @dataclass(frozen=True)
@@ -35,13 +32,14 @@ class Record:
     def seed(self) -> int:
         return int(self.settings["seed"])
 
-    @property
+    @cached_property
     def fault(self) -> str | None:
         """Why the run cannot be averaged with others, if it cannot."""
         if self.summary.get("status") == "failed":
             return f"failed ({self.summary.get('error', 'see its run.log')})"
         if self.summary.get("status") != "finished":
-            return f"is unfinished (at step {self._rows[-1]['step'] if self._rows else 0:,})"
+            step = last_row(RunFolder(self.path).metrics_file).get("step", 0)
+            return f"is unfinished (at step {step:,})"
         try:
             numbers = [self.summary[name] for name in COSTS]
             numbers += [score["return"] for score in self.summary["eval"].values()]
@@ -58,25 +56,18 @@ class Record:
             {planning["budget"]: planning["eval"]} if planning else {}
         )
 
-    def curve(self, split: str, metric: Metric, budget: int, axis: Axis) -> tuple[Array, Array]:
-        """Returns the real steps or the seconds of each evaluation, and its score."""
-        tag = f"Planning/{metric}_" if budget else _GREEDY_TAGS[metric]
-        steps, scores = self._series(tag + split)
-        if axis == "steps":
-            return steps, scores
-        logged, seconds = self._series("Other/wall_seconds")
-        if not len(logged):
-            logged, seconds = self.summary["real_steps"], self.summary["wall_seconds"]
-        return np.interp(steps, np.append(0, logged), np.append(0, seconds)), scores
-
-    def _series(self, tag: str) -> tuple[Array, Array]:
-        points = {row["step"]: row[tag] for row in self._rows if tag in row}
-        steps, values = np.array(sorted(points.items()), float).reshape(-1, 2).T
-        return steps[np.isfinite(values)], values[np.isfinite(values)]
-
     @cached_property
-    def _rows(self) -> list[dict[str, Any]]:
-        return read_rows(RunFolder(self.path).metrics_file)
+    def code(self) -> dict[str, list[str]]:
+        """The versions of each part of the code that the run's launches recorded, in order."""
+        versions: dict[str, list[str]] = {}
+        for launch in RunFolder(self.path).launches():
+            parts = {"dyna-dqn": launch.get("packages", {}).get("dyna-dqn")}
+            parts["commit"] = re.sub(r"(?<=^\w{10})\w+", "", launch.get("commit") or "")
+            parts |= {file: digest[:10] for file, digest in launch.get("modules", {}).items()}
+            for part, version in parts.items():
+                if version and version not in versions.setdefault(part, []):
+                    versions[part].append(version)
+        return versions
 
 
 def read(path: Path) -> Record | None:
@@ -94,10 +85,13 @@ def read(path: Path) -> Record | None:
 
 
 def folders(root: Path) -> Iterator[Path]:
-    """Yields `root` and the folders under it, following links, and each only once."""
-    seen = set()
-    for path, children, _ in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(path)) in seen:
+    """Yields `root` and the folders under it, following links, and each only once.
+
+    Tuning runs are left out, unless `root` is their own folder.
+    """
+    seen: set[str] = set()
+    for path, children, files in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(path)) in seen or (seen and TRIALS_FILE in files):
             children.clear()
             continue
         seen.add(real)

@@ -1,5 +1,6 @@
-"""What a report shows: one result for each arm, policy and split."""
+"""What a report shows: one result for each game, arm, policy and split."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +9,11 @@ import numpy as np
 
 from ...errors import UsageError, suggestion
 from .. import statistics
+from ..scoring import Metric
+from . import history
 from .groups import Group
-from .records import Metric, Record
+from .history import Trace
+from .records import Record
 
 _USUAL_THRESHOLD = {"success": 0.9}
 
@@ -23,10 +27,16 @@ class Result:
     metric: Metric
     threshold: float | None
     runs: list[Record]
+    traces: list[Trace]
+    """The learning curves of those runs that have a whole one."""
 
     @property
     def policy(self) -> str:
         return f"planning {self.budget}" if self.budget else "greedy"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return (0, 1) if self.metric == "success" else (-np.inf, np.inf)
 
     @property
     def finals(self) -> list[float]:
@@ -34,19 +44,18 @@ class Result:
 
     @cached_property
     def mean(self) -> statistics.Estimate:
-        return statistics.mean(self.finals)
+        return statistics.mean(self.finals).within(*self.bounds)
 
     @cached_property
     def interquartile_mean(self) -> statistics.Estimate:
-        return statistics.interquartile_mean(self.finals)
+        return statistics.interquartile_mean([self.finals]).within(*self.bounds)
 
     @cached_property
     def steps_to_threshold(self) -> tuple[float, int]:
-        """The median over all seeds, infinite unless most get there, and how many do."""
-        if self.threshold is None:
+        """The median over the traces, infinite unless most get there, and how many do."""
+        if self.threshold is None or not self.traces:
             return np.nan, 0
-        curves = (run.curve(self.split, self.metric, self.budget, "steps") for run in self.runs)
-        steps = [statistics.first_reaching(*curve, self.threshold) for curve in curves]
+        steps = [trace.steps_to_threshold for trace in self.traces]
         return float(np.median(steps)), int(np.isfinite(steps).sum())
 
     def cost(self, name: str) -> float:
@@ -58,46 +67,61 @@ def compute(
     metric: Metric | None,
     threshold: float | None,
     splits: Sequence[str] | None,
-) -> list[Result]:
-    """Returns results by game, then policy, arm and split. `splits` selects and orders them."""
+) -> tuple[list[Result], list[str]]:
+    """Returns results by game, then policy, arm and split, and warnings.
+
+    `splits` selects and orders them.
+    """
     known = _splits([run for group in groups for run in group.finished])
     for split in splits or ():
         if split not in known:
             hint = suggestion(split, known)
             raise UsageError(f"no run has a split {split!r}: there are {', '.join(known)}.{hint}")
+    shown = list(dict.fromkeys(splits or known))
+    games = [list(own) for _, own in itertools.groupby(groups, lambda group: group.game)]
     results: list[Result] = []
-    for game in dict.fromkeys(group.game for group in groups):
-        own = [group for group in groups if group.game == game]
-        results += _of_game(own, metric, threshold, list(dict.fromkeys(splits or known)))
-    return results
+    warnings: list[str] = []
+    for own, chosen in zip(games, [_metric(own, metric) for own in games], strict=True):
+        goal = _USUAL_THRESHOLD.get(chosen) if threshold is None else threshold
+        found = [each for group in own for each in _of_arm(group, chosen, goal, shown, warnings)]
+        results += sorted(found, key=lambda result: result.budget)
+    return results, warnings
 
 
-def warnings(results: Sequence[Result]) -> Iterator[str]:
-    """Names the finished seeds that a curve lacks."""
-    bare: dict[str, None] = {}
-    for result in results:
-        for run in result.runs:
-            if not len(run.curve(result.split, result.metric, result.budget, "steps")[0]):
-                where = f"{result.group.name}: seed {run.seed}"
-                bare[f"{where} has no evaluations in metrics.jsonl, so curves lack it"] = None
-    yield from bare
+def by_game(results: Sequence[Result]) -> list[list[Result]]:
+    return [list(own) for _, own in itertools.groupby(results, lambda each: each.group.game)]
 
 
-def _of_game(
-    groups: Sequence[Group], metric: Metric | None, threshold: float | None, splits: Sequence[str]
-) -> Iterator[Result]:
-    runs = [run for group in groups for run in group.finished]
-    judged = all(s.get("success") is not None for run in runs for s in run.budgets[0].values())
+def _metric(groups: Sequence[Group], asked: Metric | None) -> Metric:
+    scores = [s for group in groups for run in group.finished for s in run.budgets[0].values()]
+    judged = all(score.get("success") is not None for score in scores)
+    metric = asked or groups[0].scoring.metric_for(judged)
     if metric == "success" and not judged:
-        raise UsageError(f"{groups[0].game} has no notion of success: use --metric return")
-    metric = metric or ("success" if judged else "return")
-    threshold = _USUAL_THRESHOLD.get(metric) if threshold is None else threshold
-    for budget in sorted({budget for run in runs for budget in run.budgets}):
-        for group in groups:
-            finished = group.finished
-            for split in splits:
-                if own := [run for run in finished if split in run.budgets.get(budget, {})]:
-                    yield Result(group, budget, split, metric, threshold, own)
+        cure = "use --metric return" if asked else "score it by `return` in the sweep file"
+        raise UsageError(f"{groups[0].game} has no notion of success: {cure}")
+    return metric
+
+
+def _of_arm(
+    group: Group,
+    metric: Metric,
+    threshold: float | None,
+    splits: Sequence[str],
+    warnings: list[str],
+) -> Iterator[Result]:
+    """Reads each run's metrics once, and adds what is wrong with them to `warnings`."""
+    finished, traces = group.finished, {}
+    for run in finished:
+        scored = ((b, s) for b, scores in run.budgets.items() for s in splits if s in scores)
+        read = history.read(run, [history.tag(s, metric, b) for b, s in scored], threshold)
+        traces[run.seed] = read.traces
+        warnings += [f"{group.label}: seed {run.seed} {flaw}" for flaw in read.flaws]
+    for budget in sorted({budget for run in finished for budget in run.budgets}):
+        for split in splits:
+            if own := [run for run in finished if split in run.budgets.get(budget, {})]:
+                tag = history.tag(split, metric, budget)
+                whole = [traces[run.seed][tag] for run in own if tag in traces[run.seed]]
+                yield Result(group, budget, split, metric, threshold, own, whole)
 
 
 def _splits(runs: Sequence[Record]) -> list[str]:

@@ -7,47 +7,54 @@ from typing import Any
 
 from .. import markup
 from ..markup import Table
-from ..statistics import Estimate
+from . import columns, suite_tables
 from .records import COSTS
-from .results import Result
+from .results import Result, by_game
+from .suites import Suite
+from .wording import estimates
 
 _KEY = (
-    "Brackets hold 95% bootstrap intervals over seeds, and IQM is the interquartile mean. Steps to "
-    "a threshold are the median over seeds, with how many seeds reached it."
+    "Brackets hold 95% intervals over seeds, and IQM is the interquartile mean. Steps to a "
+    "threshold are the median over seeds, with how many seeds reached it."
 )
 
 
-def files(results: Sequence[Result], warnings: Sequence[str]) -> dict[str, str]:
+def files(
+    results: Sequence[Result], suites: Sequence[Suite], warnings: Sequence[str]
+) -> dict[str, str]:
     """Returns the text of each file, by name."""
-    summaries = [table for own in _by_game(results) for table in _summaries(own)]
-    seeds = [_each_seed(own) for own in _by_game(results)]
-    sections = [*map(markup.markdown, summaries), _KEY + "\n", *map(markup.markdown, seeds)]
+    summaries = [*suite_tables.summaries(suites), *_summaries(results)]
+    seeds = [_each_seed(own) for own in by_game(results)]
+    key = f"{_KEY} {suite_tables.KEY}" if suites else _KEY
+    sections = [*map(markup.markdown, summaries), key + "\n", *map(markup.markdown, seeds)]
     if warnings:
         items = "".join(markup.markdown_item(warning) + "\n" for warning in warnings)
         sections.insert(0, f"## Warnings\n\n{items}")
-    notes = ("Needs \\usepackage{booktabs}.", _KEY, *(f"Warning: {each}" for each in warnings))
+    latex = "\n".join(map(markup.latex, summaries))
+    needs = "Needs \\usepackage{booktabs}"
+    needs += "." if latex.isascii() else ", and XeLaTeX or LuaLaTeX with a font for every name."
+    notes = (needs, key, *(f"Warning: {each}" for each in warnings))
     preamble = "".join(f"% {markup.printable(note).replace('^^', '^ ^')}\n" for note in notes)
+    varied = columns.varied(list({r.path: r for each in results for r in each.runs}.values()))
     return {
         "table.md": "\n".join(sections),
-        "table.tex": "\n".join([preamble, *map(markup.latex, summaries)]),
-        "table.csv": markup.comma_separated([_numbers(result) for result in results]),
-        "seeds.csv": markup.comma_separated([row for each in results for row in _seed_rows(each)]),
+        "table.tex": f"{preamble}\n{latex}",
+        "table.csv": markup.comma_separated([_numbers(result, varied) for result in results]),
+        "seeds.csv": markup.comma_separated([r for e in results for r in _seed_rows(e, varied)]),
+        **suite_tables.files(suites),
     }
 
 
-def overview(results: Sequence[Result]) -> str:
-    """Returns the tables that are worth printing."""
-    return "\n".join(markup.markdown(t) for own in _by_game(results) for t in _summaries(own))
-
-
-def _by_game(results: Sequence[Result]) -> list[list[Result]]:
-    return [list(own) for _, own in itertools.groupby(results, lambda each: each.group.game)]
+def overview(results: Sequence[Result], suites: Sequence[Suite]) -> str:
+    """Returns the tables that are worth printing. Those across games come last, to stay in view."""
+    return "\n".join(map(markup.markdown, [*_summaries(results), *suite_tables.summaries(suites)]))
 
 
 def _summaries(results: Sequence[Result]) -> Iterator[Table]:
-    for _, own in itertools.groupby(results, lambda result: result.budget):
-        yield _scores(list(own))
-    yield _costs(results)
+    for of_game in by_game(results):
+        for _, own in itertools.groupby(of_game, lambda result: result.budget):
+            yield _scores(list(own))
+        yield _costs(of_game)
 
 
 def _scores(results: Sequence[Result]) -> Table:
@@ -55,11 +62,13 @@ def _scores(results: Sequence[Result]) -> Table:
     header = ["Split", "Arm", "Seeds", "Mean", "IQM"]
     header += [] if first.threshold is None else [f"Steps to {first.threshold:g}"]
     splits = list(dict.fromkeys(result.split for result in results))
+    ordered = sorted(results, key=lambda result: splits.index(result.split))
+    means = estimates([each.mean for each in ordered])
+    iqms = estimates([each.interquartile_mean for each in ordered])
     rows = [
-        [each.split, each.group.name, _seed_count(each), _shown(each.mean)]
-        + [_shown(each.interquartile_mean)]
+        [each.split, each.group.name, _seed_count(each), mean, iqm]
         + ([] if each.threshold is None else [_steps(each)])
-        for each in sorted(results, key=lambda result: splits.index(result.split))
+        for each, mean, iqm in zip(ordered, means, iqms, strict=True)
     ]
     policy = f"planning with {first.budget} expansions" if first.budget else "greedy policy"
     return Table(f"{first.group.game}: final {first.metric}, {policy}", header, rows, names=2)
@@ -76,24 +85,25 @@ def _costs(results: Sequence[Result]) -> Table:
 
 def _each_seed(results: Sequence[Result]) -> Table:
     splits = list(dict.fromkeys(result.split for result in results))
+    shown = markup.number_format(final for result in results for final in result.finals)
     cells: dict[tuple[str, str, str], dict[str, str]] = {}
     for result in results:
         for run, final in zip(result.runs, result.finals, strict=True):
             key = result.group.name, result.policy, str(run.seed)
-            cells.setdefault(key, {})[result.split] = _number(final)
+            cells.setdefault(key, {})[result.split] = shown(final)
     rows = [[*key, *(own.get(split, "-") for split in splits)] for key, own in cells.items()]
     title = f"{results[0].group.game}: final {results[0].metric} of each seed"
     return Table(title, ["Arm", "Policy", "Seed", *splits], rows, names=2)
 
 
 def _identity(result: Result) -> dict[str, Any]:
-    group = result.group
-    return {"game": group.game, "arm": group.name, "policy": result.policy, "split": result.split}
+    game, arm = result.group.game_id, result.group.name
+    return {"game": game, "arm": arm, "policy": result.policy, "split": result.split}
 
 
-def _numbers(result: Result) -> dict[str, Any]:
+def _numbers(result: Result, varied: Sequence[str]) -> dict[str, Any]:
     steps, reached = result.steps_to_threshold
-    return {
+    row = {
         **_identity(result),
         "metric": result.metric,
         "seeds": len(result.runs),
@@ -104,18 +114,24 @@ def _numbers(result: Result) -> dict[str, Any]:
         "steps_to_threshold": steps,
         "seeds_reaching_threshold": None if result.threshold is None else reached,
         **{name: result.cost(name) for name in COSTS},
+        "seeds_with_curves": len(result.traces),
+        "game_name": result.group.game,
     }
+    return columns.beside(row, columns.shared(result.runs, varied))
 
 
-def _seed_rows(result: Result) -> Iterator[dict[str, Any]]:
-    for run in result.runs:
+def _seed_rows(result: Result, varied: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for run, final in zip(result.runs, result.finals, strict=True):
         score = run.budgets[result.budget][result.split]
-        yield {
+        row = {
             **_identity(result),
             "seed": run.seed,
             **{name: score.get(name) for name in ("success", "return", "episodes")},
             **{name: run.summary[name] for name in COSTS},
+            "normalised": result.group.scoring.normalise(final, result.metric),
+            "game_name": result.group.game,
         }
+        yield columns.beside(row, columns.shared([run], varied))
 
 
 def _expected(result: Result) -> int:
@@ -127,16 +143,9 @@ def _seed_count(result: Result) -> str:
     return str(counted) if counted == expected else f"{counted} of {expected}"
 
 
-def _number(value: float) -> str:
-    return f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
-
-
-def _shown(estimate: Estimate) -> str:
-    value, low, high = map(_number, estimate)
-    return value if math.isnan(estimate.low) else f"{value} [{low}, {high}]"
-
-
 def _steps(result: Result) -> str:
+    if not result.traces:
+        return "unknown"
     steps, reached = result.steps_to_threshold
     median = f"{steps:,.0f}" if math.isfinite(steps) else "not reached"
-    return f"{median} ({reached}/{len(result.runs)})"
+    return f"{median} ({reached}/{len(result.traces)})"

@@ -1,0 +1,89 @@
+"""Arms compared across games, by their greedy policies' normalised final scores."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...specs import Array
+from .. import statistics
+from ..statistics import Estimate
+from .results import Result, by_game
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Some games, and the arms that were run on every one of them."""
+
+    games: list[str]
+    scores: dict[str, list[Array]]
+    """For each arm and then each game, the normalised score of each seed."""
+
+    def seeds(self, *arms: str) -> list[int]:
+        return [len(scores) for arm in arms or self.scores for scores in self.scores[arm]]
+
+    @cached_property
+    def interquartile_means(self) -> dict[str, Estimate]:
+        return {arm: statistics.interquartile_mean(own) for arm, own in self.scores.items()}
+
+    @cached_property
+    def improvements(self) -> dict[tuple[str, str], Estimate]:
+        """For each pair of arms, the chance that the first beats the second."""
+        return {
+            (x, y): statistics.probability_of_improvement(self.scores[x], self.scores[y])
+            for x, y in itertools.combinations(self.scores, 2)
+        }
+
+    @cached_property
+    def thresholds(self) -> Array:
+        """Normalised scores from 0 to 1, or as far beyond as any run went."""
+        every = np.concatenate([[0, 1], *(each for own in self.scores.values() for each in own)])
+        return np.linspace(every.min(), every.max(), 201)
+
+    @cached_property
+    def profiles(self) -> dict[str, tuple[Array, Array, Array]]:
+        at = self.thresholds
+        return {arm: statistics.performance_profile(own, at) for arm, own in self.scores.items()}
+
+
+def headlines(results: Sequence[Result]) -> list[Result]:
+    """Returns the results on each game's own split: the sweep file's, or else the first shown."""
+    chosen = []
+    for own in by_game(results):
+        split = own[0].group.scoring.split or own[0].split
+        chosen += [result for result in own if result.split == split and not result.budget]
+    return chosen
+
+
+def collect(results: Sequence[Result]) -> tuple[list[Suite], list[str]]:
+    """Returns a suite for each set of games that some arm was run on, and warnings.
+
+    So no average over some games is ever set beside an average over others.
+    """
+    games = {own[0].group.game: own[0] for own in by_game(results)}
+    if len(games) < 2:
+        return [], []
+    scores: dict[str, dict[str, Array]] = {}
+    for result in headlines(results):
+        group = result.group
+        normalised = [group.scoring.normalise(final, result.metric) for final in result.finals]
+        if None not in normalised:
+            scores.setdefault(group.name, {})[group.game] = np.array(normalised)
+    sets = dict.fromkeys(tuple(own) for own in scores.values() if len(own) > 1)
+    suites = []
+    for shared in sorted(sets, key=len, reverse=True):
+        arms = [arm for arm, own in scores.items() if own.keys() >= set(shared)]
+        suites.append(Suite(list(shared), {a: [scores[a][game] for game in shared] for a in arms}))
+    counted = {game for own in scores.values() for game in own}
+    return suites, [_why_not(first) for game, first in games.items() if game not in counted]
+
+
+def _why_not(result: Result) -> str:
+    group = result.group
+    if group.scoring.normalise(0, result.metric) is None:
+        cause = "its sweep file gives no `return: {random: X, best: Y}` for it under `games:`"
+    else:
+        cause = f"its split, {group.scoring.split}, is not among those shown"
+    return f"{group.game} is left out of the scores across games: {cause}"
