@@ -12,6 +12,8 @@ from PIL import Image
 from dyna_dqn import seeds
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.errors import UsageError
+from dyna_dqn.experiments.play import pictures
 from dyna_dqn.experiments.play.episodes import Stage
 from dyna_dqn.main import main
 from dyna_dqn.specs import Outcome
@@ -54,8 +56,10 @@ def test_imagination_is_drawn_beside_the_episode(run, tmp_path):
 
 def test_the_true_dynamics_imagine_the_real_episode():
     game = open_game(Config())
-    moments = list(Stage(game, {}, imagine=True).play(optimal(game), game.true_dynamics(), 0, 99))
-    assert all(np.array_equal(m.real.picture, m.imagined.picture) for m in moments)
+    moments = list(Stage(game, {}).play(optimal(game), game.true_dynamics(), 0, 99))
+    assert all(pictures.alike(m.real.picture, m.imagined.picture) for m in moments)
+    assert all(m.observed is None for m in moments)
+    assert len({m.imagined.picture.tobytes() for m in moments}) == len(moments)
     assert moments[-1].imagined[1:] == (1, "ended")
 
 
@@ -67,10 +71,78 @@ def test_the_rollout_is_open_loop_and_stops_when_the_model_says():
             given.append((obs.tobytes(), int(action[0])))
             return Outcome(obs, np.array([0.5]), np.array([len(given) == 3]), np.zeros(1))
 
-    moments = list(Stage(game, {}, imagine=True).play(optimal(game), Frozen(), 0, 99))
+    moments = list(Stage(game, {}).play(optimal(game), Frozen(), 0, 99))
     assert len(moments) > 4 and len({obs for obs, _ in given}) == 1
     assert [action for _, action in given] == [moment.action for moment in moments[1:4]]
     assert moments[-1].imagined[1:] == (1.5, "ended")
+
+
+class Glowing(gym.Env):
+    """Renders floats, as MinAtar does."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, render_mode=None, vector=False):
+        second = gym.spaces.Box(-2, 2, (2,)) if vector else gym.spaces.MultiBinary(2)
+        self.observation_space = gym.spaces.Dict(door=gym.spaces.Discrete(2, start=5), key=second)
+
+    def reset(self, *, seed=None, options=None):
+        return {"door": 6, "key": np.array([0, 1])}, {}
+
+    def step(self, action):
+        return self.reset()[0], 0.0, True, False, {}
+
+    def render(self):
+        return np.full((4, 6, 3), (1.0, 0.2, 0.0))
+
+
+gym.register("Glowing-v0", lambda **given: Glowing(**given))
+gym.registry["Glowing-v0"].entry_point.metadata = Glowing.metadata
+
+
+def test_beside_a_model_the_real_side_is_the_games_own_rendering():
+    class Still:
+        def step(self, obs, action, rng):
+            return Outcome(obs, np.zeros(1), np.ones(1, bool), np.zeros(1))
+
+    game = open_game(Config(game="Glowing-v0"))
+    _, last = Stage(game, {}).play(lambda _: np.zeros(1, int), Still(), 0, 9)
+    assert np.array_equal(last.real.picture, np.full((4, 6, 3), (255, 51, 0), np.uint8))
+    assert np.array_equal(last.observed, last.imagined.picture)
+
+
+@pytest.mark.parametrize(
+    ("vector", "expected"),
+    [
+        (False, [("door", "6 of 5..6", 0.5, 1), ("key[0]", "0 of 0..1", 0, 0.5)]),
+        (True, [("door[0]", "0", 0, 0), ("door[1]", "1", 0, 1), ("key[0]", "0", 0.5, 0.5)]),
+    ],
+)
+def test_entries_have_the_games_own_names_and_values(vector, expected):
+    game = open_game(Config(game="Glowing-v0", env_kwargs={"vector": vector}))
+    *rows, last = pictures.entries(game, game.encode([Glowing().reset()[0]])[0])
+    assert rows == expected and last[0] == "key[1]" and last[2:] == (0.5, 0.75 if vector else 1)
+
+
+@pytest.mark.parametrize(
+    ("frame", "colour"),
+    [
+        (np.full((2, 2, 3), 0.2, np.float32), [51] * 3),
+        (np.full((2, 2, 3), (255.0, 300, -1)), [255, 255, 0]),
+        (np.full((2, 2, 4), (0.2, np.nan, 1, 1)), [51, 0, 255]),
+        (np.full((2, 2), 1, np.int64), [1] * 3),
+        (np.ones((2, 2, 1), bool), [255] * 3),
+    ],
+)
+def test_frames_of_any_type(frame, colour):
+    rgb = pictures.as_rgb(frame)
+    assert rgb.dtype == np.uint8 and rgb.tolist() == [[colour] * 2] * 2
+
+
+def test_a_frame_that_is_no_picture_is_named():
+    with pytest.raises(UsageError, match=r"render\(\) must return an array"):
+        pictures.as_rgb("#..#")
 
 
 def test_endings_checkpoints_and_planning(run, tmp_path):

@@ -10,6 +10,7 @@ from ...envs.collection import Act, TrackedEnv
 from ...envs.game import Arguments, Env, Game
 from ...errors import UsageError
 from ...specs import Array, Dynamics, Episode
+from . import pictures
 
 
 class View(NamedTuple):
@@ -29,14 +30,16 @@ class Moment(NamedTuple):
     reward: float
     real: View
     imagined: View | None
+    observed: Array | None = None
+    """Beside a rendering, the real observation, drawn as the imagined one is."""
 
 
 class Stage:
-    def __init__(self, game: Game, arguments: Arguments, *, imagine: bool) -> None:
+    def __init__(self, game: Game, arguments: Arguments) -> None:
         self._game = game
-        # A model predicts observations, so beside one the real episode is drawn the same way.
-        renderer = None if imagine else _with_renderer(game, arguments)
+        renderer = _with_renderer(game, arguments)
         self._renders = renderer is not None
+        self._differs: bool | None = None
         self._slot = TrackedEnv(game, renderer or game.make(arguments))
 
     def close(self) -> None:
@@ -47,8 +50,14 @@ class Stage:
         game, rng = self._game, np.random.default_rng(0)
         obs = dream = game.encode([self._slot.reset({"seed": level})])
         real = View(self._picture(obs), 0.0)
-        imagined = real if model else None
-        yield Moment(level, 0, None, 0.0, real, imagined)
+        imagined = View(pictures.observation(game, obs[0]), 0.0) if model else None
+        if imagined and self._differs is None:  # once, so that every frame has the same size
+            self._differs = not pictures.alike(real.picture, imagined.picture)
+
+        def observed(obs: Array) -> Array | None:
+            return pictures.observation(game, obs[0]) if self._differs else None
+
+        yield Moment(level, 0, None, 0.0, real, imagined, observed(obs))
         seen = {obs.tobytes()}
         for step in itertools.count(1):
             action = act(obs)
@@ -63,13 +72,17 @@ class Stage:
             if model and imagined and not imagined.ending:
                 dream, rewards, ended, _ = model.step(dream, action, rng)
                 total = imagined.total_reward + float(rewards[0])
-                imagined = View(game.picture(dream[0]), total, "ended" if ended[0] else "")
-            yield Moment(level, step, int(action[0]) + game.first_action, reward, real, imagined)
+                imagined = View(
+                    pictures.observation(game, dream[0]), total, "ended" * bool(ended[0])
+                )
+            taken = int(action[0]) + game.first_action
+            yield Moment(level, step, taken, reward, real, imagined, observed(obs))
             if ending:
                 return
 
     def _picture(self, obs: Array) -> Array:
-        return np.array(self._slot.env.render()) if self._renders else self._game.picture(obs[0])
+        frame = self._slot.env.render() if self._renders else None
+        return pictures.observation(self._game, obs[0]) if frame is None else pictures.as_rgb(frame)
 
 
 def _ending(episode: Episode | None, terminated: bool) -> str:

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ... import runtime
 from ...errors import UsageError
+from ...specs import Array
 from ...store import atomic
 from .episodes import Moment, View
 
@@ -28,20 +29,22 @@ class Frame(NamedTuple):
 def frames(moments: Iterable[Moment], fps: float, model_name: str) -> Iterator[Frame]:
     font = ImageFont.load_default(14)
     for moment in moments:
-        views = {"Real": moment.real} | ({model_name: moment.imagined} if moment.imagined else {})
-        pictures = [_enlarged(view) for view in views.values()]
-        width, height = max(pictures[0].width, _LEAST_SIDE) + _MARGIN, pictures[0].height
-        top = _LINE + _MARGIN // 2
-        image = Image.new("RGB", (len(views) * width + _MARGIN, 2 * top + height), "white")
+        panels = [("Real", moment.real.picture, _score(moment.real))]
+        if moment.observed is not None:
+            panels.append(("Real observation", moment.observed, ""))
+        if moment.imagined:
+            panels.append((model_name, moment.imagined.picture, _score(moment.imagined)))
+        pictures = [_enlarged(picture) for _, picture, _ in panels]
+        widths = [max(picture.width, _LEAST_SIDE) + _MARGIN for picture in pictures]
+        top, height = _LINE + _MARGIN // 2, max(picture.height for picture in pictures)
+        image = Image.new("RGB", (sum(widths) + _MARGIN, 2 * top + height), "white")
         draw = ImageDraw.Draw(image)
-        for i, (name, view) in enumerate(views.items()):
-            left = _MARGIN + i * width
+        for i, (name, _, below) in enumerate(panels):
+            left = _MARGIN + sum(widths[:i])
             image.paste(pictures[i], (left, top))
-            score = f"return {round(view.total_reward, 2) + 0:g}"
             draw.text((left, top - _LINE + 2), name, "black", font)
-            below = ", ".join(filter(None, (score, view.ending)))
             draw.text((left, top + height + 4), below, "black", font)
-        draw.text((width, top - _LINE + 2), f"step {moment.step}", "black", font, anchor="ra")
+        draw.text((widths[0], top - _LINE + 2), f"step {moment.step}", "black", font, anchor="ra")
         yield Frame(image, round(1000 / fps) + _PAUSE_MS * bool(moment.real.ending))
 
 
@@ -88,7 +91,11 @@ def show(shown: Iterable[Frame], title: str) -> None:
         pygame.display.quit()
 
 
-def _enlarged(view: View) -> Image.Image:
-    image = Image.fromarray(view.picture).convert("RGB")
+def _score(view: View) -> str:
+    return ", ".join(filter(None, (f"return {round(view.total_reward, 2):zg}", view.ending)))
+
+
+def _enlarged(picture: Array) -> Image.Image:
+    image = Image.fromarray(picture)
     scale = math.ceil(_LEAST_SIDE / max(image.size))
     return image.resize((scale * image.width, scale * image.height), Image.Resampling.NEAREST)
