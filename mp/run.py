@@ -12,6 +12,7 @@ from ..config import Config
 from ..errors import RunError
 from ..runtime import log, log_to_file
 from ..settings.files import as_yaml
+from ..store import code_hashes
 from ..store.checkpoints import Checkpoint
 from ..store.metrics import Metrics
 from ..store.run_folder import RunFolder
@@ -53,6 +54,8 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         config, checkpoint = preflight.find_resume(config, folder)
         game = checked if checked and not checkpoint else preflight.check_settings(config)
         _say_what_is_inherited(asked, config)
+        for file in folder.edited(code_hashes.of(config.references)) if checkpoint else ():
+            log.warning("%s", code_hashes.warning(file, "this run"))
         if preflight.is_finished(config, folder, checkpoint):
             summary = folder.summary() or {}
             say(f"{folder.path} is already finished.")
@@ -73,6 +76,7 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         with closing(Progress(config)) as progress:
             reporter = Reporter(metrics, progress, runner.memory, callback)
             summary = _see_through(config, folder, runner, reporter, signals, earlier, started)
+        metrics.final_scores(summary["real_steps"], summary["eval"])
 
     if reporter.callback_error:
         raise reporter.callback_error
@@ -105,6 +109,7 @@ def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | Non
     folder.record_launch(config)
     metrics = Metrics(folder, first_step)
     metrics.text(first_step, "config", as_yaml(config))
+    metrics.settings(first_step, config.as_dict())
     return metrics
 
 

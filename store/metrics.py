@@ -14,7 +14,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from ..specs import Array
-from . import atomic
+from . import atomic, hparams
 from .metric_rows import read_rows
 from .run_folder import RunFolder
 
@@ -49,8 +49,7 @@ class Metrics:
         An evaluation arrives after later steps have been logged. So that metrics.jsonl has one
         line a step, in order, its lines from the step `unsettled` on are held back.
         """
-        points = [summary.Summary.Value(tag=tag, simple_value=x) for tag, x in values.items()]
-        self._write(step, summary=summary.Summary(value=points))
+        self._write_scalars(step, values)
         self._held.setdefault(step, {}).update(values)
         return self.release(unsettled)
 
@@ -60,6 +59,13 @@ class Metrics:
     def text(self, step: int, tag: str, text: str) -> None:
         # TensorBoard renders Markdown, in which an indented block is shown as it is.
         self._write(step, summary=summary.text(tag, textwrap.indent(text, "    ")))
+
+    def settings(self, step: int, settings: Mapping[str, Any]) -> None:
+        self._write(step, summary=hparams.session(settings))
+
+    def final_scores(self, step: int, scores: Mapping[str, Mapping[str, Any]]) -> None:
+        """For the HParams tab. metrics.jsonl has the same numbers under their usual tags."""
+        self._write_scalars(step, hparams.final_scores(scores))
 
     def release(self, unsettled: int | None = None) -> Lines:
         """Writes and returns the lines that were held back, up to the step `unsettled`."""
@@ -75,6 +81,10 @@ class Metrics:
         with suppress(OSError):  # every event was flushed, or its failure already raised
             self._events.close()
 
+    def _write_scalars(self, step: int, values: Mapping[str, float]) -> None:
+        points = [summary.Summary.Value(tag=tag, simple_value=x) for tag, x in values.items()]
+        self._write(step, summary=summary.Summary(value=points))
+
     def _write(self, step: int, **content: Any) -> None:
         with atomic.writing(self._folder.path):
             self._events.write_event(Event(wall_time=time.time(), step=step, **content))
@@ -85,6 +95,7 @@ def _cut_events(path: Path, first_step: int) -> None:
     """Removes events from `first_step` on, and a torn last record.
 
     A purge marker would hide them from TensorBoard, but not from scripts that read the files.
+    The settings go too, since the HParams tab would show a run's first and not its latest.
     """
     data, kept, start = path.read_bytes(), [], 0
     while start + 12 <= len(data):
@@ -92,7 +103,7 @@ def _cut_events(path: Path, first_step: int) -> None:
         if end > len(data) or end == start + 16:
             break
         event = Event.FromString(data[start + 12 : end - 4])
-        if event.step < first_step or event.file_version:
+        if (event.step < first_step and not hparams.is_session(event)) or event.file_version:
             kept.append(data[start:end])
         start = end
     if sum(map(len, kept)) < len(data):

@@ -19,7 +19,7 @@ from typing import Any, Self
 from ..config import Config
 from ..errors import UsageError
 from ..settings import files
-from . import atomic
+from . import atomic, code_hashes
 from .checkpoints import Checkpoint, CheckpointManager
 from .metric_rows import whole_rows
 
@@ -73,11 +73,15 @@ class RunFolder:
         """Returns the whole lines of launches.jsonl."""
         return list(whole_rows(self.launches_file))
 
+    def edited(self, hashes: dict[str, str]) -> list[str]:
+        """Returns the user's files that have changed since the run's last launch."""
+        return code_hashes.changed((self.launches() or [{}])[-1].get("modules", {}), hashes)
+
     def write_summary(self, summary: dict[str, Any]) -> None:
         atomic.write_text(self.summary_file, json.dumps(summary, indent=2) + "\n")
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
+    def lock(self, advice: str = "choose another --seed or --comments") -> Iterator[None]:
         """Makes the folder and holds it. The kernel lets go when this process dies."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -91,7 +95,7 @@ class RunFolder:
                 file.seek(0)
                 raise UsageError(
                     f"{self.path} is in use by {file.read(200) or 'another process'}: "
-                    "wait for it, or choose another --seed or --comments"
+                    f"wait for it, or {advice}"
                 ) from None
             file.truncate(0)
             with atomic.writing(self.path):
@@ -105,7 +109,7 @@ class RunFolder:
             path.unlink(missing_ok=True)
 
     def record_launch(self, config: Config) -> None:
-        """Writes the settings, and appends the command line, commit and package versions."""
+        """Writes the settings, and appends the command line, commit, versions and code hashes."""
         # A saved `overwrite` would make `--config config.yaml` destroy the run that it describes.
         saved = config.replace(overwrite=False)
         atomic.write_text(self.config_file, files.as_yaml(saved))
@@ -115,6 +119,7 @@ class RunFolder:
             "commit": _commit(),
             "python": platform.python_version(),
             "packages": _versions(),
+            "modules": code_hashes.of(config.references),
         }
         with atomic.writing(self.launches_file), self.launches_file.open("a") as file:
             file.write(json.dumps(launch) + "\n")
