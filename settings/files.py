@@ -20,6 +20,8 @@ def read_settings(path: Path, schema: Schema | None = None) -> dict[str, Any]:
     root = yaml_text.read(path)
     settings: dict[str, Any] = {}
     for key, node, where in yaml_text.entries(root, path) if root else ():
+        if yaml_text.is_template(key, node, schema.fields):
+            continue
         try:
             name, value = schema.parse(key, yaml_text.raw_value(node))
         except ValueError as error:

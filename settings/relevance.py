@@ -24,18 +24,24 @@ def warnings(config: Any, usual: Mapping[str, Any], of_game: Mapping[str, str]) 
 
     `of_game` has the settings that the game ignores, each with the reason.
     """
-    reasons: dict[str, str] = dict(of_game)
-    for names, reason in _ignored(config):
-        reasons = dict.fromkeys(names, reason) | reasons
-    for setting in PLUGGABLE:
-        if setting in reasons and (plugin := config.schema.plugins.get(getattr(config, setting))):
-            reasons = dict.fromkeys(plugin.settings, reasons[setting]) | reasons
+    reasons = ignored(config, of_game)
     found = [
         f"{name} has no effect: {reasons[name]}"
         for name in config.schema.fields
         if name in reasons and name in config.given and getattr(config, name) != usual[name]
     ]
     return [*found, *_idle_hooks(config)]
+
+
+def ignored(config: Any, of_game: Mapping[str, str]) -> dict[str, str]:
+    """Returns every setting that the run would not read, with the reason."""
+    reasons: dict[str, str] = dict(of_game)
+    for names, reason in _ignored(config):
+        reasons = dict.fromkeys(names, reason) | reasons
+    for setting in PLUGGABLE:
+        if setting in reasons and (plugin := config.schema.plugins.get(getattr(config, setting))):
+            reasons = dict.fromkeys(plugin.settings, reasons[setting]) | reasons
+    return reasons
 
 
 def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -64,11 +64,16 @@ class Schema:
         name = self._spellings.get(values.canonical(key), "")
         return FIELDS.get(name) or self.own.get(name)
 
-    def parse(self, key: str, raw: Any) -> tuple[str, Any]:
-        """Returns one setting's own name and checked value."""
+    def field(self, key: str) -> values.Declaration:
+        """The same, but raises `UsageError` if there is none."""
         if not (field := self.find(key)):
             hint = suggestion(values.canonical(key), self.fields)
             raise UsageError(f"unknown setting {key!r}.{hint}")
+        return field
+
+    def parse(self, key: str, raw: Any) -> tuple[str, Any]:
+        """Returns one setting's own name and checked value."""
+        field = self.field(key)
         return field.name, field.parse(raw)
 
     def check_names_are_distinct(self) -> None:

@@ -1,9 +1,11 @@
 """Bounded, strict YAML reading that keeps line numbers."""
 
 import codecs
+import difflib
+import io
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,14 @@ def dump_line(value: Any) -> str:
     """The same, in the form of a flag's value."""
     style: dict[str, Any] = {"default_flow_style": True, "width": 2**30, "sort_keys": False}
     return str(yaml.dump(value, Dumper=_Dumper, allow_unicode=True, **style)).strip()
+
+
+def as_node(value: Any) -> yaml.Node:
+    return _Dumper(io.StringIO(), sort_keys=False).represent_data(value)
+
+
+def dump_node(node: yaml.Node) -> str:
+    return str(yaml.serialize(node, Dumper=_Dumper, allow_unicode=True, width=100))
 
 
 def read(path: Path) -> yaml.Node | None:
@@ -108,9 +118,13 @@ def entries(node: yaml.Node, path: Path) -> Iterator[tuple[str, yaml.Node, str]]
         yield key.value, value, f"{path}, line {key.start_mark.line + 1}"
 
 
-def is_template(node: yaml.Node) -> bool:
-    """Says whether a mapping has an anchor that is used, as `base: &base` is by `<<: *base`."""
-    return isinstance(node, yaml.MappingNode) and getattr(node, "reused", False)
+def is_template(key: str, node: yaml.Node, known: Iterable[str]) -> bool:
+    """Says whether an entry is there only to be merged, as `base: &base` is by `<<: *base`.
+
+    A `known` key is not, even if it is misspelt.
+    """
+    meant = difflib.get_close_matches(key.lower(), list(known), cutoff=0.8)
+    return isinstance(node, yaml.MappingNode) and getattr(node, "reused", False) and not meant
 
 
 def _decode(data: bytes) -> str:

@@ -26,6 +26,15 @@ def test_a_merged_setting_is_blamed_on_its_own_line(tmp_path):
         read_settings(path)
 
 
+def test_a_key_may_exist_only_to_be_merged(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("base: &base {lr: 0.1}\n<<: *base\n")
+    assert read_settings(path) == {"lr": 0.1}
+    for text in ("base: &base {lr: 0.1}", "env_kwarg: &a {n: 1}\neval_splits: {big: *a}"):
+        path.write_text(text)
+        with pytest.raises(UsageError, match="line 1: unknown setting"):
+            read_settings(path)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

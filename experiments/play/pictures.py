@@ -30,7 +30,7 @@ def as_rgb(frame: Any) -> Array:
     array = np.nan_to_num(np.broadcast_to(array[..., :3], (*array.shape[:2], 3)))
     if array.dtype.kind in "bf":
         array = np.rint(array * (255.0 if array.max() < 1.5 else 1.0))
-    return np.clip(array, 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(array, 0, 255), np.uint8)
 
 
 def observation(game: Game, obs: Array) -> Array:
@@ -68,7 +68,8 @@ def entries(game: Game, obs: Array) -> list[tuple[str, str, float, float]]:
         bounded = 0 < high - low < 1e6
         ends = np.array([0, value])
         ends = (ends - low) / (high - low) if bounded else (np.tanh(ends) + 1) / 2
-        rows.append((name, f"{value:z.4g}", *sorted(np.clip(ends, 0, 1).tolist())))
+        start, end = sorted(np.clip(ends, 0, 1).tolist())
+        rows.append((name, f"{value:z.4g}", start, end))
     return rows
 
 

@@ -25,12 +25,12 @@ Trains every seed of every arm. Run it again to skip finished runs and resume th
   dyna-dqn sweep sweeps/paper.yaml --executor slurm
 
 Any training flag can take several values, and each combination is an arm. FILE is YAML with
-`seeds`, shared `settings` and named `arms`; flags override it."""
+`seeds`, shared `settings`, `games` and named `arms`; flags override it."""
 
 
 @dataclass(frozen=True)
 class SweepSettings:
-    """The sweep."""
+    """Carrying out the runs."""
 
     dry_run: bool = setting(False, "check every arm and list the runs, but start none")
     parallel: int | None = setting(
@@ -42,10 +42,7 @@ class SweepSettings:
 def main(arguments: Sequence[str]) -> int:
     parser = _parser()
     given = parser.read(arguments)
-    if given.get("executor") != "slurm" and (stray := [n for n in given if n.startswith("slurm_")]):
-        raise UsageError(f"--{stray[0]} needs --executor slurm")
-    settings = SweepSettings(**_take(SweepSettings, given))
-    cluster = SlurmSettings(**_take(SlurmSettings, given))
+    settings, cluster = take_executor(given)
     chosen, seeds = _arms_and_seeds(given, parser.schema)
 
     from . import executors, jobs  # late, to keep Gymnasium out of --help
@@ -59,6 +56,15 @@ def main(arguments: Sequence[str]) -> int:
     if status == 0 and not settings.dry_run:
         print(f"For curves and tables: dyna-dqn report {shlex.quote(planned[0].config.logdir)}")
     return status
+
+
+def take_executor(given: dict[str, Any]) -> tuple[SweepSettings, SlurmSettings]:
+    """Removes from `given` the flags that say where and how runs are carried out."""
+    if given.get("executor") != "slurm" and (stray := [n for n in given if n.startswith("slurm_")]):
+        raise UsageError(f"--{stray[0]} needs --executor slurm")
+    return SweepSettings(**_take(SweepSettings, given)), SlurmSettings(
+        **_take(SlurmSettings, given)
+    )
 
 
 def _parser() -> Parser:

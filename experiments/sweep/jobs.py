@@ -1,21 +1,25 @@
 """The runs of a sweep: checked before any starts, and each with the command that trains it."""
 
+import dataclasses
 import sys
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from ...config import Config
-from ...errors import UsageError
+from ...envs import Game
+from ...errors import UsageError, suggestion
 from ...mp import preflight
 from ...mp.progress import warn
 from ...mp.supervision import memory, supervisor
 from ...mp.supervision.launcher import Launcher
+from ...store import code_hashes
 from ...store.checkpoints import DamagedError
-from ...store.metric_rows import read_rows
+from ...store.metric_rows import last_row
 from ...store.run_folder import RunFolder
-from .. import manifest
+from .. import manifest, seed_lists
 from .arms import Arm, spell
 
 State = Literal["new", "unfinished", "finished"]
@@ -31,7 +35,9 @@ class Job:
     """An estimate, in bytes."""
 
     def __str__(self) -> str:
-        return f"{self.config.comments}, seed {self.config.seed}"
+        comments, game = self.config.comments, self.arm.game
+        where = f"{game.name}," if game and game.name == game.id else ""
+        return f"{where}{comments}, seed {self.config.seed}"
 
     @property
     def folder(self) -> RunFolder:
@@ -48,8 +54,8 @@ class Job:
 
     def progress(self) -> float:
         """Returns how far the run's metrics have come, from 0 to 1."""
-        last = (read_rows(self.folder.metrics_file) or [{"step": 0}])[-1]
-        return self.config.progress(last["step"], last.get("Other/episodes", 0))
+        last = last_row(self.folder.metrics_file)
+        return self.config.progress(last.get("step", 0), last.get("Other/episodes", 0))
 
     def last_error(self, since: int = 0) -> str | None:
         """Returns the last error that the run printed after byte `since`."""
@@ -59,22 +65,25 @@ class Job:
         return errors[-1] if errors else None
 
 
-def plan(arms: Sequence[Arm], seeds: Sequence[int], *, here: bool) -> list[Job]:
+def plan(
+    arms: Sequence[Arm], seeds: Sequence[int], *, here: bool, thorough: bool = True
+) -> list[Job]:
     """Checks every run, and writes nothing. With `here`, each must fit this machine's memory.
 
-    Jobs come a seed at a time, so that a sweep which is cut short has some of every arm.
+    Jobs come a seed at a time, so that a sweep which is cut short has some of every arm. Arms
+    whose like has been planned before need not be `thorough`, which warns and tries plugins out.
     """
     jobs = []
     for arm in arms:
         try:
-            jobs += _check(arm, seeds, here)
+            jobs += _plan(arm, seeds, here, thorough)
         except UsageError as error:
-            raise UsageError(f"arm {arm.name}: {error}" if arm.name else str(error)) from None
+            raise UsageError(_about(arm, str(error))) from None
     owners: dict[Path, Job] = {}
     for job in jobs:
         if (other := owners.setdefault(job.folder.path, job)) is not job:
             raise UsageError(
-                f"arms {other.arm.name} and {job.arm.name} would share {job.folder.path.parent}"
+                f"arms {other.arm.label} and {job.arm.label} would share {job.folder.path.parent}"
             )
     return sorted(jobs, key=lambda job: job.config.seed)
 
@@ -86,23 +95,52 @@ def write_manifests(jobs: Sequence[Job]) -> None:
     for position, (folder, own) in enumerate(by_folder.items()):
         config, seeds = own[0].config, [job.config.seed for job in own]
         identity = config.game, config.method, config.comments
-        manifest.write(folder, manifest.Manifest(own[0].arm.name, position, *identity, seeds))
+        listed = manifest.Manifest(own[0].arm.name, position, *identity, seeds)
+        if game := own[0].arm.game:
+            listed = dataclasses.replace(
+                listed, game_name=game.name, game_position=game.position, scoring=game.scoring
+            )
+        manifest.write(folder, listed)
 
 
-def _check(arm: Arm, seeds: Sequence[int], here: bool) -> list[Job]:
-    config = Config(**arm.settings)
+def check(config: Config, *, here: bool) -> Game:
+    """Returns the game, or raises `UsageError`."""
     # A cluster's login node need not have room for the buffers.
     small = {} if here else {"size_buffer": config.size_batch, "size_buffer_imagined": 1}
-    game = preflight.check_settings(config.replace(**small))
-    for warning in preflight.ignored_settings(config, game):
-        warn(f"arm {arm.name}: {warning}" if arm.name else warning)
+    return preflight.check_settings(config.replace(**small))
+
+
+def _plan(arm: Arm, seeds: Sequence[int], here: bool, thorough: bool) -> list[Job]:
+    config = Config(**arm.settings)
+    game = check(config, here=here)
+    if arm.game and (split := arm.game.scoring.split) and split not in game.splits:
+        hint = suggestion(split, game.splits)
+        raise UsageError(f"there is no split {split!r}, only {', '.join(game.splits)}.{hint}")
     needed = sum(memory.estimate(config, game).values())
     states = [_state(config.replace(seed=seed)) for seed in seeds]
     jobs = [Job(arm, each, state, needed) for each, state in states]
+    if not thorough:
+        return jobs
+    for warning in (*preflight.ignored_settings(config, game), *_edits(jobs)):
+        warn(_about(arm, warning))
     if supervisor.needs_trial(config, resuming=False) and any(job.state == "new" for job in jobs):
         with Launcher(config) as launcher:
             supervisor.try_agent(launcher, config)
     return jobs
+
+
+def _edits(jobs: Sequence[Job]) -> Iterator[str]:
+    """Names the user's files that have changed since runs which will be kept or resumed."""
+    now, seeds = code_hashes.of(jobs[0].config.references), defaultdict(list)
+    for job in jobs:
+        for file in job.folder.edited(now) if job.state != "new" else ():
+            seeds[file].append(job.config.seed)
+    for file, own in seeds.items():
+        yield code_hashes.warning(file, f"seed {seed_lists.spell(own)}")
+
+
+def _about(arm: Arm, message: str) -> str:
+    return f"{'arm ' * bool(arm.name)}{arm.label}: {message}" if arm.label else message
 
 
 def _state(config: Config) -> tuple[Config, State]:

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,8 +69,16 @@ class _Running:
         return self.job.last_error(self._since) or f"exited with status {status}"
 
 
-def execute(jobs: Sequence[Job], at_once: int, progress: SweepProgress) -> int | None:
-    """Returns the signal that stopped the sweep, if one did, once every run has saved."""
+def execute(
+    jobs: Sequence[Job],
+    at_once: int,
+    progress: SweepProgress,
+    unwanted: Callable[[Job], bool] = lambda _: False,
+) -> int | None:
+    """Returns the signal that stopped the sweep, if one did, once every run has saved.
+
+    A job that becomes `unwanted` is stopped, or never started.
+    """
     waiting, running = deque(jobs), list[_Running]()
 
     def kill_all() -> None:
@@ -80,7 +88,9 @@ def execute(jobs: Sequence[Job], at_once: int, progress: SweepProgress) -> int |
     with StopSignals(kill_all) as signals:
         while running or (waiting and not signals.received):
             while waiting and len(running) < at_once and not signals.received:
-                job = waiting.popleft()
+                if unwanted(job := waiting.popleft()):
+                    progress.dropped += 1
+                    continue
                 try:
                     running.append(_Running(job))
                 except OSError as error:
@@ -88,12 +98,14 @@ def execute(jobs: Sequence[Job], at_once: int, progress: SweepProgress) -> int |
             time.sleep(_TICK_SECONDS)
             for each in list(running):
                 if (status := each.process.poll()) is None:
-                    if signals.received:
+                    if signals.received or unwanted(each.job):
                         each.process.terminate()  # a second SIGINT would forgo the checkpoint
                     continue
                 running.remove(each)
                 if status == 0:
                     progress.finish(each.job)
+                elif unwanted(each.job):
+                    progress.dropped += 1
                 elif status in (1, 2) or not signals.received:
                     progress.fail(each.job, each.cause())
             progress.show(each.job for each in running)

@@ -15,6 +15,7 @@ _LINE_SECONDS = 30.0
 class SweepProgress:
     def __init__(self, runs: int) -> None:
         self.finished = 0
+        self.dropped = 0
         self.failures: list[tuple[Job, str]] = []
         self._runs = runs
         self._shown_at = time.monotonic()
@@ -38,7 +39,7 @@ class SweepProgress:
             return
         self._shown_at = now
         shares = [job.progress() for job in active]
-        done = (self.finished + len(self.failures) + sum(shares)) / self._runs
+        done = (self.finished + self.dropped + len(self.failures) + sum(shares)) / self._runs
         then, done_then = self._origin = self._origin or (now, done)
         text = f"{self._counts()}, {len(shares)} under way"
         if done_then < done < 1:

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -93,16 +93,22 @@ def submit(jobs: Sequence[Job], settings: SlurmSettings, at_once: int | None) ->
         say(f"Submitted {len(batch)} as Slurm job {array}. To stop them: scancel {array}")
 
 
-def follow(jobs: Sequence[Job], progress: SweepProgress) -> None:
-    """Returns when Slurm is done with every job."""
+def follow(
+    jobs: Sequence[Job], progress: SweepProgress, unwanted: Callable[[Job], bool] = lambda _: False
+) -> None:
+    """Returns when Slurm is done with every job. Those that become `unwanted` are cancelled."""
     # A job that is being requeued can look ended for a moment, so it must be seen so twice.
     watched, suspects = list(jobs), list[Job]()
     while watched:
         active = queued(watched)
+        if cancelled := [_ticket(job).split()[0] for job in active if unwanted(job)]:
+            subprocess.run(["scancel", *cancelled], capture_output=True)  # or on the next pass
         for job in [job for job in suspects if job not in active]:
             watched.remove(job)
             if (job.folder.summary() or {}).get("status") == "finished":
                 progress.finish(job)
+            elif unwanted(job):
+                progress.dropped += 1
             else:
                 ended = f"Slurm job {_ticket(job).split()[0]} ended before the run did"
                 progress.fail(job, job.last_error() or ended)
