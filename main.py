@@ -15,6 +15,7 @@ COMMANDS = {
     "evaluate": ("experiments.evaluate.command", "RUN      score a checkpoint"),
     "play": ("experiments.play.command", "RUN      watch a policy, or save a GIF"),
     "sweep": ("experiments.sweep.command", "         train many seeds and settings"),
+    "tune": ("experiments.tune.command", "FILE     search settings, equally for every arm"),
     "report": ("experiments.report.command", "DIR      draw curves and tables from runs"),
     "join": ("mp.remote.join", "ADDRESS  add this machine's explorers to a run"),
 }

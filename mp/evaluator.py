@@ -35,11 +35,13 @@ class Evaluator:
         config, splits = self._config, self._game.splits
         count = config.final_episodes if task.final else config.eval_episodes
         plans, tests_model = config.plan_budget > 0, task.final and config.learns_model
+        validation = self._score(VALIDATION, config.eval_episodes)
         return Scores(
             greedy={split: self._score(split, count) for split in splits},
             planning={s: self._score(s, count, config.plan_budget) for s in splits if plans},
             model={split: self._test_model(split) for split in splits if tests_model},
-            validation=self._score(VALIDATION, config.eval_episodes)["return"],
+            validation=validation["return"],
+            validation_success=validation["success"],
         )
 
     def _held_out(self, split: str, count: int) -> list[Level]:

@@ -84,6 +84,7 @@ class Scores(NamedTuple):
     planning: dict[str, dict[str, Any]]
     model: dict[str, dict[str, float]]
     validation: float  # the mean return on levels that are never reported
+    validation_success: float | None = None
 
 
 class Reply(NamedTuple):

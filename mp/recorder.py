@@ -88,6 +88,8 @@ class Recorder:
             "Performance/validation": scores.validation,
             "Time/evaluator": job.reply.seconds,
         }
+        if scores.validation_success is not None:
+            values["Success/validation"] = scores.validation_success
         for results, returns, successes in (
             (scores.greedy, "Performance/eval_", "Success/eval_"),
             (scores.planning, "Planning/return_", "Planning/success_"),

@@ -17,6 +17,7 @@ TAGS = (
     *("Schedule/epsilon", "Buffer/real", "Buffer/imagined", "Lag/explorer", "Time/dyna"),
     *("Model/accuracy_observation", "Model/accuracy_reward", "Model/accuracy_termination"),
     *("Dyna/dropped_share", "Model/before_then_real_then_imagined", "config/text_summary"),
+    *("Success/validation", "At end/train/success", "_hparams_/session_start_info"),
 )
 
 
@@ -34,6 +35,7 @@ def test_a_run_learns_is_found_finished_extends_and_seeds_another(tmp_path, tens
     assert "tensorboard --logdir" in run.output
     assert "tensorflow" not in run.output.lower()
     assert json.loads((run.folder / "launches.jsonl").read_text())["packages"]["cpprb"]
+    assert "tests/games.py" in json.loads((run.folder / "launches.jsonl").read_text())["modules"]
     for which in ("last", "best", 1024):
         assert api.load_policy(run.folder, which).act([0, 1, 2, 3]).tolist() == [1] * 4
 

@@ -19,6 +19,7 @@ from dyna_dqn.experiments.sweep.arms import Arm
 from dyna_dqn.experiments.sweep.slurm_settings import SlurmSettings
 from dyna_dqn.main import main
 from dyna_dqn.store.metric_rows import read_rows
+from tests import test_tune
 from tests.test_sweep import FAKE
 
 SCRIPT = Path(__file__).parents[1] / ".ci" / "slurm"
@@ -126,6 +127,17 @@ def test_an_array_is_submitted_once_and_cancelling_checkpoints(sweep, fake, tmp_
     ask("scancel", array)
     until(lambda: not ask("squeue", "--noheader"))
     assert (tmp_path / "seen" / "waits.0.saved").exists()
+
+
+def test_tuning_cancels_the_jobs_of_a_pruned_trial(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "TRAIN", (sys.executable, "-S", "-c", test_tune.FAKE))
+    monkeypatch.setattr(test_tune.figure, "write", lambda *_: [])
+    test_tune.suggesting(monkeypatch, 0.5, 0.6, 0.7, 0.1)
+    tune, text = test_tune.Tuner(tmp_path), test_tune.SMALL.replace("7-8", "7")
+    flags = ("--executor", "slurm", "--slurm_cpus", 1, "--parallel", 3)
+    assert tune(text, *flags, trial_4="wait") == 0
+    assert tune.states == ["complete"] * 3 + ["pruned"]
+    assert len({each.partition("_")[0] for each in job_ids(tmp_path)}) == 2  # an array a round
 
 
 def test_waiting_lists_the_failures(sweep, fake, capsys):

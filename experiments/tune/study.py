@@ -1,0 +1,115 @@
+"""One launch of `tune`, from its checks to its files."""
+
+import math
+import shlex
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from ...errors import RunError
+from ...mp.progress import say, warn
+from ...settings.schema import Schema
+from ...store.run_folder import RunFolder
+from .. import seed_lists
+from ..sweep import local, slurm
+from ..sweep.command import SweepSettings
+from ..sweep.jobs import Job
+from ..sweep.slurm_settings import SlurmSettings
+from . import figure, outputs, rounds, searches
+from .progress import TuneProgress
+from .searches import Search
+from .trials import TrialStore, ranked
+from .tune_file import TuneFile
+
+_LEAST_ROUNDS = 4  # a trial learns, and is pruned, only from those of earlier rounds
+
+
+def carry_out(
+    file: TuneFile,
+    schema: Schema,
+    source: Path,
+    folder: Path,
+    executor: SweepSettings,
+    cluster: SlurmSettings,
+) -> int:
+    """Returns the exit status."""
+    rules, here = file.rules, executor.executor == "local"
+    planned = searches.plan(file, schema, folder, here=here)
+    sample = [job for search in planned for job in search.sample_jobs()]
+    TrialStore(folder, planned, rules.objective)  # only to check it
+    if not here:
+        slurm.parameters(sample, cluster, executor.parallel)
+        slurm.check()
+    at_once = executor.parallel or (local.width(sample, *local.room()) if here else None)
+    most = rules.trials if executor.parallel else math.ceil(rules.trials / _LEAST_ROUNDS)
+    trials_a_round = min(most, math.ceil(at_once / len(sample)) if at_once else most)
+    say(_listing(planned))
+    say(
+        f"{rules.trials} trials an arm, {trials_a_round} at a time: at most "
+        f"{rules.trials * len(sample):,} runs, in {folder}."
+    )
+    if executor.dry_run:
+        return 0
+
+    def execute(jobs: Sequence[Job], unwanted: Callable[[Job], bool]) -> int | None:
+        if here:
+            return local.execute(jobs, at_once or 1, progress, unwanted)
+        queued = slurm.queued(jobs)
+        slurm.submit([job for job in jobs if job not in queued], cluster, at_once)
+        slurm.follow(jobs, progress, unwanted)
+        return None
+
+    with RunFolder(folder).lock("choose another --logdir"):
+        store = TrialStore(folder, planned, rules.objective)
+        for warning in store.warnings:
+            warn(warning)
+        left = sum(
+            search.runs
+            * (rules.trials - sum(t.state != "running" for t in store.of(search)[: rules.trials]))
+            for search in planned
+        )
+        stopped_by = None
+        try:
+            if left:
+                with closing(progress := TuneProgress(left)):
+                    stopped_by = rounds.run(
+                        planned, rules, store, trials_a_round, execute, progress
+                    )
+        finally:
+            ended = [(search, store.of(search)[: rules.trials]) for search in planned]
+            if any(trials for _, trials in ended):
+                outputs.write_table(ended, rules.objective, folder / "trials.csv")
+        if stopped_by:
+            say(f"Stopped by {signal.Signals(stopped_by).name}. The same command resumes.")
+            return 128 + stopped_by
+        _conclude(ended, file, source, folder)
+    return 0
+
+
+def _conclude(ended: outputs.Ended, file: TuneFile, source: Path, folder: Path) -> None:
+    for search, trials in ended:
+        if (best := ranked(trials)[0]).state != "complete":
+            raise RunError(
+                f"every trial of {search} failed, the first with: {best.cause}. "
+                f"Once that is mended, remove {folder} to start again."
+            )
+        if len(trials) > 1 and all(trial.score == best.score for trial in trials):
+            warn(f"every trial of {search} scored the same, so its best settings mean nothing")
+    outputs.write_best(ended, file, source, folder)
+    for warning in figure.write(ended, file.rules.objective, folder / "importance"):
+        warn(warning)
+    say("\n" + outputs.overview(ended))
+    if untuned := [name for name in file.sweep.arms if file.arms and name not in file.arms]:
+        say(f"Not tuned, and left as they were: {', '.join(untuned)}.")
+    say(f"In {folder}: best.yaml, a config file for each arm in best/, trials.csv and importance.")
+    say(f"To train with them: dyna-dqn sweep {shlex.quote(str(folder / 'best.yaml'))}")
+
+
+def _listing(planned: Sequence[Search]) -> str:
+    lines = []
+    for search in planned:
+        games = ", ".join(f"{game} ({each.metric})" for game, each in search.scorings.items())
+        lines.append(f"{search}: seeds {seed_lists.spell(search.seeds)} of {games}")
+        lines += [f"  {name}: {values}" for name, values in search.ranges.items()]
+    return "\n".join(lines)
