@@ -1,6 +1,7 @@
 """Bounded, strict YAML reading that keeps line numbers."""
 
 import codecs
+import copy
 import difflib
 import io
 import re
@@ -63,7 +64,17 @@ def as_node(value: Any) -> yaml.Node:
 
 
 def dump_node(node: yaml.Node) -> str:
-    return str(yaml.serialize(node, Dumper=_Dumper, allow_unicode=True, width=100))
+    return str(yaml.serialize(_unshared(node), Dumper=_Dumper, allow_unicode=True, width=100))
+
+
+def _unshared(node: Any) -> Any:
+    """Returns a copy in which no node appears twice, so that it is written with no aliases."""
+    if isinstance(node, list | tuple):
+        return [_unshared(each) for each in node]
+    if isinstance(node, yaml.Node):
+        node = copy.copy(node)
+        node.value = _unshared(node.value)
+    return node
 
 
 def read(path: Path) -> yaml.Node | None:

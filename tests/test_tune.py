@@ -13,6 +13,7 @@ import pytest
 
 from dyna_dqn.experiments.sweep import jobs, local
 from dyna_dqn.experiments.tune import curves, figure, rounds, sampler
+from dyna_dqn.experiments.tune.importance import importances
 from dyna_dqn.experiments.tune.ranges import Range
 from dyna_dqn.experiments.tune.trials import Trial
 from dyna_dqn.main import main
@@ -47,7 +48,8 @@ json.dump({"status": "finished"}, open(folder + "/summary.json", "w"))
 """
 SUITE = """\
 seeds: 0-4
-settings: {steps_stop: 1000}
+long: &long {steps_stop: 1000}
+settings: {<<: *long}
 games:
   Short: {game: tests.games:Corridor-v0, env_kwargs: {length: 3}}
   CartPole-v1:
@@ -149,6 +151,7 @@ def test_from_a_suite_to_its_best_settings(drawing_tuner, capsys):
         "size_model": int(best["size_model"]),
         "comments": "Dyna",
     }
+    assert not {"&", "*"} & set((tune.folder / "best.yaml").read_text())
     flags = ["--dry_run", "1", "--logdir", str(tune.root)]
     assert main(["sweep", str(tune.folder / "best.yaml"), *flags]) == 0
     listing = capsys.readouterr().out
@@ -304,7 +307,17 @@ def test_the_sampler_learns_and_finds_what_matters():
         trials.append(Trial(number, params, "complete", -abs(np.log10(params["lr"]) + 4)))
     # At random, half of the trials would miss by more than 1.5 decades.
     assert np.median([trial.score for trial in trials[15:]]) > -0.75
-    assert next(iter(sampler.importances(ranges, trials))) == "lr"
+    assert next(iter(importances(ranges, trials))) == "lr"
+
+
+def test_importance_is_the_share_of_the_ranking_that_a_setting_explains():
+    ranges = {"idle": Range("choices", [0, 1]), "key": Range("choices", ["a", "b"])}
+    endings = [("complete", 9), ("complete", 1), ("pruned", -1), ("failed", None)]
+    tried = [(0, "a"), (1, "a"), (1, "b"), (0, "b")]
+    trials = [Trial(i, dict(zip(ranges, tried[i], strict=True)), *endings[i]) for i in range(4)]
+    # The ranks have a variance of 5/3. Within a and b, 1 is left over two degrees of freedom.
+    assert importances(ranges, trials) == pytest.approx({"key": 1 - 0.5 / (5 / 3), "idle": 0})
+    assert importances(ranges, trials[:1]) == {"key": 0, "idle": 0}
 
 
 def test_no_choice_is_repeated_while_others_are_untried():

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from .. import drawing, markup
 from ..sweep.arms import spell
-from . import sampler
+from .importance import importances
 from .outputs import Ended
 from .ranges import Range
 from .trials import Trial, ranked
@@ -32,7 +32,7 @@ def write(ended: Ended, objective: str, stem: Path) -> list[str]:
         for row, (search, trials) in zip(
             figure.subplots(len(ended), columns, squeeze=False), ended, strict=True
         ):
-            shares = sampler.importances(search.ranges, trials)
+            shares = importances(search.ranges, trials)
             row[0].barh(list(shares), list(shares.values()), color=_MARKS["complete"]["color"])
             row[0].set(xlim=(0, 1), ylim=(len(shares) - 0.4, -0.6), xlabel="Importance")
             row[0].set_title(markup.printable(f"{search}, {len(trials)} trials"))
@@ -43,8 +43,8 @@ def write(ended: Ended, objective: str, stem: Path) -> list[str]:
                 spare.remove()
         scored = "at the end" if objective == "final" else "over the whole run"
         caption = (
-            "Importance is a setting's share in what sets the best quarter of the trials apart "
-            f"(PED-ANOVA). A score is the mean over the tuning games and seeds, {scored}."
+            "Importance is the share of the trials' ranking that a setting explains alone "
+            f"(adjusted R squared). A score is the mean over the tuning games and seeds, {scored}."
         )
         drawing.save(figure, stem, _MARKS, caption)
     return fonts.warnings

@@ -21,6 +21,7 @@ from .tune_file import TuneFile
 
 Ended = Sequence[tuple[Search, Sequence[Trial]]]
 _UNNAMED = "tuned"
+_COPIED = ("seeds", "settings", "games")  # with their merge keys written out
 
 
 def write_table(ended: Ended, objective: str, path: Path) -> None:
@@ -84,7 +85,7 @@ def _with_settings(source: Path, chosen: Mapping[str, Mapping[str, Any]]) -> str
             e for e in _entries(tuned.get(name)) if values.canonical(e[0].value) not in searched
         ]
         tuned[name] = _mapping(kept + _entries(yaml_text.as_node(dict(params))))
-    others = [e for e in root.value if values.canonical(e[0].value) not in ("arms", "tune")]
+    others = [e for e in root.value if values.canonical(e[0].value) in _COPIED]
     named = _mapping([(yaml_text.as_node(name), node) for name, node in tuned.items()])
     return yaml_text.dump_node(_mapping([*others, (yaml_text.as_node("arms"), named)]))
 

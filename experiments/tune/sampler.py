@@ -1,18 +1,16 @@
-"""All that is asked of Optuna: the next trial's settings, and which settings mattered."""
+"""All that is asked of Optuna: the next trial's settings."""
 
 import json
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import optuna
 from optuna import distributions
-from optuna.importance import PedAnovaImportanceEvaluator
 from optuna.trial import TrialState
 
 from .ranges import Range
-from .trials import Trial, ranked
+from .trials import Trial, ranks
 
 RANDOM_TRIALS = 5
 _REDRAWS = 50
@@ -33,30 +31,18 @@ def suggest(ranges: Mapping[str, Range], trials: Sequence[Trial]) -> dict[str, A
     return params
 
 
-def importances(ranges: Mapping[str, Range], trials: Sequence[Trial]) -> dict[str, float]:
-    """Returns each setting's share in what sets the best quarter of the trials apart."""
-    evaluator = PedAnovaImportanceEvaluator(target_quantile=0.25, evaluate_on_local=False)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # that it is experimental
-        study = _study(ranges, trials, None)
-        return optuna.importance.get_param_importances(study, evaluator=evaluator)
-
-
 def _study(
-    ranges: Mapping[str, Range],
-    trials: Sequence[Trial],
-    sampler: optuna.samplers.BaseSampler | None,
+    ranges: Mapping[str, Range], trials: Sequence[Trial], sampler: optuna.samplers.BaseSampler
 ) -> optuna.Study:
-    """Both uses need only the trials' order, in which pruned and failed ones have a place too."""
+    """TPE needs only the trials' order, in which pruned and failed ones have a place too."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(direction="minimize", sampler=sampler)
-    order = [(trial.state, trial.score) for trial in ranked(trials)]
+    places = ranks(trials)
     for trial in trials:
-        running = trial.state == "running"
         params = {name: _param(each, trial.params[name]) for name, each in ranges.items()}
         frozen = optuna.trial.create_trial(
-            state=TrialState.RUNNING if running else TrialState.COMPLETE,
-            value=None if running else order.index((trial.state, trial.score)),
+            state=TrialState.COMPLETE if trial.number in places else TrialState.RUNNING,
+            value=places.get(trial.number),
             params=params,
             distributions=_distributions(ranges),
         )

@@ -81,3 +81,9 @@ def ranked(trials: Sequence[Trial]) -> list[Trial]:
     order = ("complete", "pruned", "failed")
     ended = (trial for trial in trials if trial.state in order)
     return sorted(ended, key=lambda trial: (order.index(trial.state), -(trial.score or 0)))
+
+
+def ranks(trials: Sequence[Trial]) -> dict[int, int]:
+    """Returns, by number, how many trials did better than each one that has ended."""
+    order = [(trial.state, trial.score) for trial in ranked(trials)]
+    return {t.number: order.index((t.state, t.score)) for t in trials if t.state != "running"}
