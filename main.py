@@ -60,6 +60,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(error))
         print(f"error: {message}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
+    except UnicodeEncodeError as error:
+        letters = ascii(error.object[error.start : error.end])
+        print(f"error: {error.encoding} cannot hold {letters}: set PYTHONUTF8=1", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
 

@@ -1,5 +1,7 @@
 """A sweep file's `games`, with the fake trainer."""
 
+import io
+
 import pytest
 
 from dyna_dqn.experiments import manifest
@@ -79,3 +81,10 @@ def test_the_game_flag_picks_among_them(sweep, tmp_path, game, runs):
 def test_a_bad_file_is_refused_before_any_work(sweep, tmp_path, capsys, old, new, cause):
     assert sweep(sweep_file(tmp_path, SUITE.replace(old, new))) == 2
     assert cause in capsys.readouterr().err and not (tmp_path / "runs").exists()
+
+
+def test_a_locale_that_cannot_spell_a_name_is_named(sweep, tmp_path, capsys, monkeypatch):
+    path = sweep_file(tmp_path, SUITE.replace("Five", "Fünf"))
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert sweep(path) == 2 and not (tmp_path / "runs").exists()
+    assert "ascii cannot hold '\\xfc': set PYTHONUTF8=1" in capsys.readouterr().err

@@ -129,7 +129,9 @@ def suggesting(monkeypatch, *gammas):
 def test_from_a_suite_to_its_best_settings(drawing_tuner, capsys):
     tune = drawing_tuner
     assert tune(SUITE) == 0
-    assert "Not tuned, and left as they were: no." in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "Not tuned, and left as they were: no." in said
+    assert "lr: not searched, since this arm sets it" in said
     assert len(tune.launches) == 2 * 2 * 2
     assert {(run["seed"], run["steps_stop"]) for run in tune.launches} == {("100", "100")}
     assert [trial["arm"] for trial in tune.trials] == ["Dyna", "Dyna", "DQN", "DQN"]

@@ -44,7 +44,7 @@ def carry_out(
     at_once = executor.parallel or (local.width(sample, *local.room()) if here else None)
     most = rules.trials if executor.parallel else math.ceil(rules.trials / _LEAST_ROUNDS)
     trials_a_round = min(most, math.ceil(at_once / len(sample)) if at_once else most)
-    say(_listing(planned))
+    say(_listing(planned, file))
     say(
         f"{rules.trials} trials an arm, {trials_a_round} at a time: at most "
         f"{rules.trials * len(sample):,} runs, in {folder}."
@@ -106,10 +106,13 @@ def _conclude(ended: outputs.Ended, file: TuneFile, source: Path, folder: Path) 
     say(f"To train with them: dyna-dqn sweep {shlex.quote(str(folder / 'best.yaml'))}")
 
 
-def _listing(planned: Sequence[Search]) -> str:
+def _listing(planned: Sequence[Search], file: TuneFile) -> str:
     lines = []
     for search in planned:
         games = ", ".join(f"{game} ({each.metric})" for game, each in search.scorings.items())
         lines.append(f"{search}: seeds {seed_lists.spell(search.seeds)} of {games}")
         lines += [f"  {name}: {values}" for name, values in search.ranges.items()]
+        for name in [name for name in file.search if name not in search.ranges]:
+            why = "sets" if name in file.sweep.arms.get(search.name, {}) else "would ignore"
+            lines.append(f"  {name}: not searched, since this arm {why} it")
     return "\n".join(lines)
