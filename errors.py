@@ -1,6 +1,7 @@
 """The failures that are reported to the user as a message, with no traceback."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 
 import numpy as np
@@ -24,6 +25,11 @@ def require_finite(values: npt.ArrayLike, what: str) -> None:
     array = np.asarray(values)
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise NonFiniteError(f"non-finite value (NaN or infinite) in {what}")
+
+
+def require_unix() -> None:
+    if sys.platform.startswith("win"):
+        raise UsageError("dyna-dqn needs Linux or macOS: on Windows, run it in WSL")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

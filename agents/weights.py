@@ -1,19 +1,23 @@
 """An agent as arrays: the weights that the learner publishes, and all that a checkpoint holds."""
 
 import dataclasses
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ..errors import UsageError
+from ..models import format_1, naming
 from ..models.compiled import flatten, unflatten
 from ..models.dynamics import LearnedDynamics
 from ..specs import Array, Weights
-from ..store.checkpoints import Checkpoint
+from ..store.checkpoints import Checkpoint, describe_game
 from .dqn import DQN
 from .dyna import Dyna
 from .trust import Trust
+
+_Q_NETWORKS = ("online", "target", "policy")
 
 
 def version(agent: DQN) -> int:
@@ -26,12 +30,25 @@ def publish(agent: DQN) -> Weights:
 
 
 def load(agent: DQN, weights: Weights) -> None:
-    """Gives either half these weights. One that has no model leaves the model's aside."""
+    """Gives a half that acts the learner's weights. One that has no model leaves those aside."""
     for name, group in _acting_variables(agent).items():
         if (vector := getattr(weights, name)) is not None:
             unflatten(group, vector)
+
+
+def load_saved(agent: DQN, checkpoint: Checkpoint) -> None:
+    """Gives either half the weights in any checkpoint, and nothing else."""
+    for name, group in _acting_variables(agent).items():
+        if name in checkpoint or name == "policy":
+            _assign(agent, name, group, checkpoint)
     for network in (agent.online, agent.target) if agent.is_learner else ():
-        unflatten(network.weights, weights.policy)
+        unflatten(network.weights, flatten(agent.policy.weights))
+
+
+def layout(agent: DQN, groups: Iterable[str]) -> dict[str, dict[str, list[int]]]:
+    """Returns the name and shape of each variable in these vectors, in order."""
+    every = _all_variables(agent)
+    return {name: _shapes(agent, name, every[name]) for name in groups}
 
 
 def meta(agent: DQN) -> dict[str, Any]:
@@ -41,6 +58,8 @@ def meta(agent: DQN) -> dict[str, Any]:
         "counters": dataclasses.asdict(agent.counters),
         "trust": dataclasses.asdict(agent.trust if isinstance(agent, Dyna) else Trust()),
         "random_state": agent.rng.bit_generator.state,
+        "game": describe_game(agent.spec),
+        "variables": layout(agent, _all_variables(agent)),
     }
 
 
@@ -61,24 +80,92 @@ def own_state(agent: DQN) -> dict[str, Array]:
 
 def restore(agent: DQN, checkpoint: Checkpoint) -> None:
     for name, group in _all_variables(agent).items():
-        if name not in checkpoint:
-            raise UsageError(f"{checkpoint.path} has no {name} variables: has the method changed?")
-        unflatten(group, checkpoint[name])
-    vars(agent.counters).update(checkpoint.counters)
-    agent.progress = agent.schedules.progress
-    agent.rng.bit_generator.state = checkpoint.meta["random_state"]
-    if isinstance(agent, Dyna):
-        trust = dict(checkpoint.meta["trust"])
-        trust.setdefault("usual_uncertainty", trust.pop("usual_doubt", 0.0))
-        agent.trust = Trust(**trust)
-        agent.uncertainty_limit = agent.trust.uncertainty_limit(agent.config)
-        agent.model_ready |= agent.counters.model_updates >= agent.config.model_warmup
-    if replay := checkpoint.under("replay/"):
-        agent.replay.restore(replay)
-    else:
-        agent.limiter.wait_for_refill()
+        _assign(agent, name, group, checkpoint)
+    with checkpoint.reading():
+        vars(agent.counters).update(checkpoint.counters)
+        agent.progress = agent.schedules.progress
+        agent.rng.bit_generator.state = checkpoint.meta["random_state"]
+        if isinstance(agent, Dyna):
+            trust = dict(checkpoint.meta["trust"])
+            trust.setdefault("usual_uncertainty", trust.pop("usual_doubt", 0.0))
+            agent.trust = Trust(**trust)
+            agent.uncertainty_limit = agent.trust.uncertainty_limit(agent.config)
+            agent.model_ready |= agent.counters.model_updates >= agent.config.model_warmup
+        if replay := checkpoint.under("replay/"):
+            agent.replay.restore(replay)
+        else:
+            agent.limiter.wait_for_refill()
     if state := checkpoint.under("state/"):
         agent.load_state(dict(state))
+
+
+def _assign(agent: DQN, name: str, group: list[Any], checkpoint: Checkpoint) -> None:
+    """Gives each variable the saved values of its name, or raises `UsageError`."""
+    if name not in checkpoint:
+        raise UsageError(f"{checkpoint.path} has no {name} variables: has the method changed?")
+    shapes = _shapes(agent, name, group)
+    unnamed = _format_1_layout(agent, name, group) if checkpoint.format_version == 1 else None
+    saved = checkpoint.variables(name, unnamed)
+    misfits = [f"it has no {name}/{key}" for key in shapes if key not in saved]
+    misfits += [f"this agent has no {name}/{key}" for key in saved if key not in shapes]
+    misfits += [
+        f"{name}/{key} is {saved[key].shape} there and {tuple(shape)} here"
+        for key, shape in shapes.items()
+        if key in saved and saved[key].shape != tuple(shape)
+    ]
+    if misfits:
+        more = f"; and {len(misfits) - 4} more" if len(misfits) > 4 else ""
+        raise UsageError(f"{checkpoint.path} does not fit: {'; '.join(misfits[:4])}{more}")
+    unflatten(group, np.concatenate([saved[key].ravel() for key in shapes]))
+
+
+def _shapes(agent: DQN, name: str, group: list[Any]) -> dict[str, list[int]]:
+    if name.endswith("optimizer"):
+        keys = naming.optimizer_names(group, _trained_names(agent, name, _trained(agent, name)))
+    elif network := _network(agent, name):
+        keys = naming.names(network, group)
+    else:
+        keys = naming.names(agent, group, skip=_Q_NETWORKS)
+    return {key: [*map(int, each.shape)] for key, each in zip(keys, group, strict=True)}
+
+
+def _format_1_layout(agent: DQN, name: str, group: list[Any]) -> dict[str, list[int]]:
+    """Returns the names and shapes that a vector of format 1 would have been saved with."""
+    shapes, network = _shapes(agent, name, group), _network(agent, name)
+    if network is None:
+        return shapes
+    ordered = format_1.weights_in_order(network)
+    if not name.endswith("optimizer"):
+        return _shapes(agent, name, ordered)
+    trained = _trained(agent, name)
+    ranks = {id(variable): rank for rank, variable in enumerate(ordered)}
+    trained.sort(key=lambda variable: ranks.get(id(variable), math.inf))
+    keys = naming.optimizer_names(group, _trained_names(agent, name, trained))
+    return {key: shapes[key] for key in keys}
+
+
+def _network(agent: DQN, name: str) -> Any:
+    """Returns the network that a group of variables makes up or trains, if there is one."""
+    if name in ("model", "model_optimizer") and isinstance(agent.dynamics, LearnedDynamics):
+        return agent.dynamics.model
+    name = "online" if name == "optimizer" else name
+    return getattr(agent, name) if name in _Q_NETWORKS else None
+
+
+def _trained(agent: DQN, optimizer: str) -> list[Any]:
+    if optimizer == "optimizer":
+        return list(agent.trainable_variables())
+    return list(getattr(_network(agent, optimizer), "trainable_weights", ()))
+
+
+def _trained_names(agent: DQN, optimizer: str, trained: list[Any]) -> list[str]:
+    network = _network(agent, optimizer)
+    inside = list(network.weights) if network else []
+    known = dict(zip(map(id, inside), naming.names(network, inside), strict=True))
+    others = [variable for variable in trained if id(variable) not in known]
+    for variable, key in zip(others, naming.names(agent, others, skip=_Q_NETWORKS), strict=True):
+        known[id(variable)] = f"agent.{key}"
+    return [known[id(variable)] for variable in trained]
 
 
 def _acting_variables(agent: DQN) -> dict[str, list[Any]]:

@@ -73,8 +73,8 @@ class SavedRun:
 
 
 def policy_from(checkpoint: Checkpoint) -> "Policy":
-    weights = checkpoint.weights()  # at once, since a live run may replace the file
     runtime.import_tensorflow()
+    from ..agents import weights
     from ..agents.methods import make_actor
     from ..agents.policy import Policy
     from ..envs import open_game
@@ -82,7 +82,7 @@ def policy_from(checkpoint: Checkpoint) -> "Policy":
     game = open_game(config := Config.from_stored(checkpoint.meta["config"]))
     policy = Policy(game, make_actor(game, config))
     policy.agent.progress, policy.agent.model_ready = 1.0, config.imagines
-    policy.load(weights)
+    weights.load_saved(policy.agent, checkpoint)
     return policy
 
 

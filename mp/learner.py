@@ -218,9 +218,9 @@ def prepare_agent(game: Game, config: Config, seed: int, resume_from: Path | Non
         weights.restore(agent, Checkpoint.open(resume_from))
     elif config.init_from:
         try:
-            weights.load(agent, open_checkpoint(config.init_from).weights())
+            weights.load_saved(agent, open_checkpoint(config.init_from))
         except UsageError as error:
-            raise UsageError(f"init_from: {error}; the game or the sizes differ") from None
+            raise UsageError(f"init_from: {error}") from None
     return agent
 
 

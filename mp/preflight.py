@@ -1,11 +1,14 @@
 """Checks that can fail before any work starts, and before the run folder is touched."""
 
-from ..config import Config, experiment_changes, preset
+from contextlib import suppress
+from typing import Any
+
+from ..config import FIELDS, Config, experiment_changes, preset
 from ..envs import Game, open_game
 from ..errors import UsageError
 from ..models import registry
 from ..settings import relevance
-from ..store.checkpoints import Checkpoint
+from ..store.checkpoints import Checkpoint, DamagedError
 from ..store.run_folder import RunFolder, open_checkpoint
 from .supervision import memory
 
@@ -69,17 +72,53 @@ def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint |
         source = open_checkpoint(config.init_from)
         if source.path.resolve().is_relative_to(folder.path.resolve()):
             raise UsageError("init_from names the run that would be replaced: use other --comments")
-        if (theirs := source.meta["config"]["type_extractor"]) != config.type_extractor:
+        if (theirs := source.meta["config"].get("type_extractor")) != config.type_extractor:
             raise UsageError(f"init_from: that run's type_extractor is {theirs}")
     return config, checkpoint
 
 
+def finished_result(config: Config, folder: RunFolder) -> dict[str, Any] | None:
+    """Returns the folder's finished summary, unless these settings ask for more."""
+    result = folder.result()
+    if result and config.progress(result["real_steps"], result.get("episodes", 0)) >= 1:
+        return result
+    return None
+
+
 def is_finished(config: Config, folder: RunFolder, checkpoint: Checkpoint | None) -> bool:
     """Says whether the run has ended well and these settings ask for nothing more."""
-    if not checkpoint or (folder.summary() or {}).get("status") != "finished":
-        return False
-    return reached_limit(config, checkpoint)
+    return bool(
+        checkpoint and reached_limit(config, checkpoint) and finished_result(config, folder)
+    )
+
+
+def check_can_go_on(config: Config, game: Game, checkpoint: Checkpoint) -> None:
+    """Raises `UsageError` if the game has changed, or if the run is past the limits asked for."""
+    checkpoint.check_game(game.spec)
+    steps, episodes = checkpoint.counters["real_steps"], checkpoint.counters.get("episodes", 0)
+    for name, done in (("steps_stop", steps), ("steps_max", steps), ("episodes_max", episodes)):
+        limit = getattr(config, name)
+        if limit and limit < done and limit != checkpoint.meta["config"].get(name):
+            raise UsageError(
+                f"{name} is {limit:,}, and {checkpoint.path.parents[1]} has already reached "
+                f"{done:,}. To finish it there, give --{name} {done}. To train a shorter run, "
+                "give it its own --comments."
+            )
+
+
+def lost_config(folder: RunFolder, checkpoint: Checkpoint) -> Config | None:
+    """Returns what a finished run's config.yaml should hold, if it is missing or damaged."""
+    if not (result := folder.result()):
+        return None
+    with suppress(UsageError, DamagedError):  # else an extension's settings are the nearest
+        if result["real_steps"] != checkpoint.counters["real_steps"]:
+            checkpoint = folder.checkpoints.find(str(result["real_steps"]))
+    stored = checkpoint.meta["config"]
+    if folder.has_config(stored.keys() & FIELDS.keys()):
+        return None
+    return Config.from_stored(stored)
 
 
 def reached_limit(config: Config, checkpoint: Checkpoint) -> bool:
-    return config.progress(checkpoint.counters["real_steps"], checkpoint.counters["episodes"]) >= 1
+    counters = checkpoint.counters
+    return config.progress(counters["real_steps"], counters.get("episodes", 0)) >= 1

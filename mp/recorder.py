@@ -1,7 +1,8 @@
 """What the learner tells the world: metrics, pictures and checkpoints."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from .messages import Chunk, Picture, Scalars, Score, Scores
 from .worker_pool import Job, WorkerPool
 
 _PICTURE_ROWS = 6
+_RECENT_LINES = 16
 
 
 class Recorder:
@@ -39,6 +41,7 @@ class Recorder:
         self._milestones = Every(agent.config.milestone_steps, counters.real_steps)
         self._best = _validation_score(manager)
         self._steps_by_host: Counter[str] = Counter()
+        self._recent: deque[tuple[int, dict[str, float]]] = deque(maxlen=_RECENT_LINES)
 
     def share_counters(self) -> None:
         self._counters.wall_seconds = time.monotonic() - self._origin
@@ -101,8 +104,8 @@ class Recorder:
         self._send(job.task.step, values)
         if scores.validation >= self._best:
             self._best = scores.validation
-            meta = self._weights_meta(job.task.step) | {"validation_return": self._best}
-            checkpoints.write(self._checkpoints.best, meta, _named(job.weights))
+            path, step = self._checkpoints.best, job.task.step
+            self._save_weights(path, step, job.weights, validation_return=self._best)
         return scores
 
     def log_picture(self) -> None:
@@ -126,35 +129,39 @@ class Recorder:
 
     def save_milestone_if_due(self) -> None:
         if self._milestones.due(step := self._counters.real_steps):
-            path, published = self._checkpoints.milestone(step), weights.publish(self._agent)
-            checkpoints.write(path, self._weights_meta(step), _named(published))
+            self._save_weights(
+                self._checkpoints.milestone(step), step, weights.publish(self._agent)
+            )
 
     def save(self) -> None:
         self.share_counters()
         step, agent = self._counters.real_steps, self._agent
-        self._checkpoints.add(
-            step, weights.meta(agent), weights.arrays(agent), self._config.keep_checkpoints
-        )
+        # The main process may be killed before it has written the last lines that it was sent.
+        meta = weights.meta(agent) | {"recent_metrics": list(self._recent)}
+        self._checkpoints.add(step, meta, weights.arrays(agent), self._config.keep_checkpoints)
         self._saved_at = time.monotonic()
         log.info("saved a checkpoint at step %d", step)
 
-    def _weights_meta(self, step: int) -> dict[str, Any]:
-        return {"config": self._config.as_dict(), "counters": {"real_steps": step}}
+    def _save_weights(self, path: Path, step: int, published: Weights, **more: Any) -> None:
+        named = {name: x for name, x in published._asdict().items() if isinstance(x, np.ndarray)}
+        meta = {"config": self._config.as_dict(), "counters": {"real_steps": step}}
+        meta["variables"] = weights.layout(self._agent, named)
+        checkpoints.write(path, meta | more, named.items())
 
     def _send(self, step: int, values: dict[str, float]) -> None:
         pending = [
             job.task.step for job in self._pool.jobs("evaluator") if isinstance(job.task, Score)
         ]
+        self._recent.append(
+            (step, {tag: x if type(x) is int else float(x) for tag, x in values.items()})
+        )
         self._channels.reports.put(Scalars(step, values, min(pending, default=None)))
-
-
-def _named(published: Weights) -> list[tuple[str, Array]]:
-    return [(name, x) for name, x in published._asdict().items() if isinstance(x, np.ndarray)]
 
 
 def _validation_score(manager: checkpoints.CheckpointManager) -> float:
     """Read from the best checkpoint itself, which may be newer than the one resumed from."""
     try:
-        return float(checkpoints.Checkpoint.open(manager.best).meta["validation_return"])
+        with (best := checkpoints.Checkpoint.open(manager.best)).reading():
+            return float(best.meta["validation_return"])
     except checkpoints.DamagedError:  # or not yet written
         return -np.inf

@@ -45,7 +45,7 @@ class Reporter:
             tell(report.text)
         else:
             self.ended = report
-            self._call_back(self._metrics.release())
+            self._call_back(self._metrics.settle())
 
     def show(self, counters: Mapping[str, Any]) -> None:
         """Takes the shared Values of the counters."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Config
+from ..envs import Game
 from ..errors import RunError
 from ..runtime import log, log_to_file
 from ..settings.files import as_yaml
@@ -21,6 +22,7 @@ from .inline import InlineRunner
 from .messages import Ended
 from .progress import Console, Progress, results, say
 from .reporter import Callback, Reporter
+from .supervision import orphans, streams
 from .supervision.signals import StopSignals
 from .supervision.supervisor import Supervisor
 
@@ -34,7 +36,7 @@ _COUNTS = (
 class Result:
     folder: Path
     summary: dict[str, Any]
-    """The contents of summary.json."""
+    """The contents of summary.json, or of extension.json if an extension was stopped."""
     exit_status: int = 0
     """0 if the run finished or its callback stopped it, or 128 + N if signal N did."""
 
@@ -44,30 +46,33 @@ def train(config: Config, callback: Callback | None = None) -> Result:
     started = time.monotonic()
     asked, folder = config, RunFolder.of(config)
     with ExitStack() as stack:
+        stack.enter_context(streams.forgiving())
+        mark = stack.enter_context(orphans.Reaper()).new_mark()
         log.addHandler(console := Console(logging.WARNING))
         stack.callback(log.removeHandler, console)
         checked = None
         if not folder.path.exists():  # bad settings must not leave a folder behind
-            checked = preflight.check_settings(config)
+            checked = _check_settings(config, mark)
             preflight.find_resume(config, folder)
-        stack.enter_context(folder.lock())
+        locked = stack.enter_context(folder.lock())
         config, checkpoint = preflight.find_resume(config, folder)
-        game = checked if checked and not checkpoint else preflight.check_settings(config)
+        game = checked if checked and not checkpoint else _check_settings(config, mark)
+        folder, resume_from = locked, None
         _say_what_is_inherited(asked, config)
         for file in folder.edited(code_hashes.of(config.references)) if checkpoint else ():
             log.warning("%s", code_hashes.warning(file, "this run"))
-        if preflight.is_finished(config, folder, checkpoint):
-            summary = folder.summary() or {}
-            say(f"{folder.path} is already finished.")
-            say("Higher limits, such as --steps_stop, extend it. `evaluate` scores it anew.")
-            say(results(summary, folder.path))
-            return Result(folder.path, summary)
+        if checkpoint:
+            if preflight.is_finished(config, folder, checkpoint):
+                return _already_finished(config, folder, checkpoint)
+            preflight.check_can_go_on(config, game, checkpoint)
+            resume_from = folder.checkpoints.folder / checkpoint.path.name
+            checkpoint.close()  # or its space would not be freed when it is pruned
 
         runner = InlineRunner(game, config) if config.in_process else Supervisor(game, config)
         signals = stack.enter_context(StopSignals(runner.kill))
         stack.enter_context(runner)
         earlier = checkpoint.counters if checkpoint else {}
-        runner.prepare(checkpoint.path if checkpoint else None, earlier.get("real_steps", 0))
+        runner.prepare(resume_from, earlier.get("real_steps", 0))
         metrics = stack.enter_context(closing(_open_folder(config, folder, checkpoint)))
         stack.enter_context(closing(handler := log_to_file(folder.log_file, "main")))
         stack.callback(log.removeHandler, handler)
@@ -77,15 +82,43 @@ def train(config: Config, callback: Callback | None = None) -> Result:
             reporter = Reporter(metrics, progress, runner.memory, callback)
             summary = _see_through(config, folder, runner, reporter, signals, earlier, started)
         metrics.final_scores(summary["real_steps"], summary["eval"])
+        path = folder.location
 
     if reporter.callback_error:
         raise reporter.callback_error
     if summary["status"] == "finished":
-        say(results(summary, folder.path))
-        return Result(folder.path, summary)
+        say(results(summary, path))
+        return Result(path, summary)
     cause = signal.Signals(signals.received).name if signals.received else "the callback"
     say(f"Stopped by {cause} at step {summary['real_steps']:,}. The same command resumes.")
-    return Result(folder.path, summary, 128 + signals.received if signals.received else 0)
+    return Result(path, summary, 128 + signals.received if signals.received else 0)
+
+
+def _check_settings(config: Config, mark: int) -> Game:
+    with orphans.wearing(mark):  # it makes environments
+        return preflight.check_settings(config)
+
+
+def _already_finished(config: Config, folder: RunFolder, checkpoint: Checkpoint) -> Result:
+    _repair_config(folder, checkpoint)
+    summary = folder.result() or {}
+    steps, newest = summary["real_steps"], checkpoint.counters["real_steps"]
+    say(f"{folder.path} is already finished, at step {steps:,}.")
+    if steps > config.step_limit:
+        log.warning("these results are past the %s steps asked for", f"{config.step_limit:,}")
+    if newest > steps:
+        say(f"An unfinished extension is at step {newest:,}. Its own limits resume it.")
+        say(f"`evaluate --checkpoint {steps}` scores the finished run anew.")
+    else:
+        say("Higher limits, such as --steps_stop, extend it. `evaluate` scores it anew.")
+    say(results(summary, folder.path))
+    return Result(folder.path, summary)
+
+
+def _repair_config(folder: RunFolder, checkpoint: Checkpoint) -> None:
+    if lost := preflight.lost_config(folder, checkpoint):
+        folder.write_config(lost)
+        log.warning("config.yaml was missing or damaged, and is written again from the checkpoint")
 
 
 def _say_what_is_inherited(asked: Config, config: Config) -> None:
@@ -96,18 +129,20 @@ def _say_what_is_inherited(asked: Config, config: Config) -> None:
 
 def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | None) -> Metrics:
     """Rewinds the folder to the checkpoint, or to nothing, and records this launch."""
-    first_step = 0
+    first_step, recent = 0, []
     if checkpoint:
         step = checkpoint.counters["real_steps"]
         say(f"Resuming {folder.path} from step {step:,}.")
+        recent = checkpoint.recent_metrics()
         folder.checkpoints.rewind(checkpoint)
+        _repair_config(folder, checkpoint)
         # With only the final evaluation left, its line of metrics is written again.
         first_step = step + (not preflight.reached_limit(config, checkpoint))
     else:
         say(f"Training {config.method} on {config.game} in {folder.path}.")
         folder.clear()
     folder.record_launch(config)
-    metrics = Metrics(folder, first_step)
+    metrics = Metrics(folder, first_step, recent)
     metrics.text(first_step, "config", as_yaml(config))
     metrics.settings(first_step, config.as_dict())
     return metrics
@@ -147,5 +182,8 @@ def _see_through(
         raise
     summary = summarise("finished" if ended.scores else "interrupted", ended)
     log.info("%s at step %d", summary["status"], summary["real_steps"])
+    if ended.scores:  # it takes the place of any earlier result
+        folder.write_config(config)
     folder.write_summary(summary)
+    folder.checkpoints.prune(config.keep_checkpoints)
     return summary

@@ -11,13 +11,18 @@ from ..errors import RunError
 PARTIAL = ".partial"
 
 
+def shown(path: Path) -> Path:
+    """Returns a path as people know it, if it is one that `locking.pinned` made."""
+    return Path(os.path.realpath(path)) if path.is_relative_to("/proc") else path
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Reports a failed write, such as on a full disk, as a `RunError` that names the file."""
     try:
         yield
     except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror or error}") from error
+        raise RunError(f"cannot write {shown(path)}: {error.strerror or error}") from error
 
 
 @contextmanager

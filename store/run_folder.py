@@ -1,8 +1,8 @@
 """A run's folder: where it is, what is in it, and who may write to it."""
 
-import fcntl
 import hashlib
 import json
+import math
 import os
 import platform
 import re
@@ -10,19 +10,22 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
+import yaml
+
 from ..config import Config
 from ..errors import UsageError
 from ..settings import files
-from . import atomic, code_hashes
+from . import atomic, code_hashes, locking
 from .checkpoints import Checkpoint, CheckpointManager
 from .metric_rows import whole_rows
 
+_COSTS = ("real_steps", "imagined_steps", "updates", "wall_seconds")
 _PACKAGES = (
     *("dyna-dqn", "tensorflow", "keras", "numpy", "cpprb", "gymnasium", "minigrid"),
     *("tensorboardX", "psutil", "envpool", "ale-py"),
@@ -41,14 +44,19 @@ def safe_name(text: str, *, distinct: bool = True) -> str:
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, pinned: Path | None = None) -> None:
         self.path = path
-        self.config_file = path / "config.yaml"
-        self.launches_file = path / "launches.jsonl"
-        self.log_file = path / "run.log"
-        self.metrics_file = path / "metrics.jsonl"
-        self.summary_file = path / "summary.json"
-        self.checkpoints = CheckpointManager(path / "checkpoints")
+        self.root = root = pinned or path
+        """Where the files are reached. Unlike `path`, a locked folder's follows it if it moves."""
+        self.config_file = root / "config.yaml"
+        self.launches_file = root / "launches.jsonl"
+        self.log_file = root / "run.log"
+        self.metrics_file = root / "metrics.jsonl"
+        self.summary_file = root / "summary.json"
+        self.extension_file = root / "extension.json"
+        self.checkpoints = CheckpointManager(
+            root / "checkpoints", lambda: (self.result() or {}).get("real_steps")
+        )
 
     @classmethod
     def of(cls, config: Config) -> Self:
@@ -58,11 +66,17 @@ class RunFolder:
             logdir / game / safe_name(config.method, distinct=False) / comments / str(config.seed)
         )
 
+    @property
+    def location(self) -> Path:
+        """Where the folder is now."""
+        moved = os.path.realpath(self.path) != os.path.realpath(self.root)
+        return atomic.shown(self.root) if moved else self.path
+
     def event_files(self) -> list[Path]:
-        return sorted(self.path.glob("events.out.tfevents.*.dyna"))
+        return sorted(self.root.glob("events.out.tfevents.*.dyna"))
 
     def summary(self) -> dict[str, Any] | None:
-        """Returns summary.json, or None while the run is going or after it was killed."""
+        """Returns summary.json, or None while a first run is going or after it was killed."""
         try:
             summary = json.loads(self.summary_file.read_text(encoding="utf-8"))
         except (OSError, ValueError):
@@ -77,42 +91,66 @@ class RunFolder:
         """Returns the user's files that have changed since the run's last launch."""
         return code_hashes.changed((self.launches() or [{}])[-1].get("modules", {}), hashes)
 
+    def result(self) -> dict[str, Any] | None:
+        """Returns the summary if it is a finished one, and whole."""
+        summary = self.summary() or {}
+        try:
+            numbers = [summary[name] for name in _COSTS]
+            numbers += [score["return"] for score in summary["eval"].values()]
+            whole = all(map(math.isfinite, numbers)) and type(summary["real_steps"]) is int
+        except (KeyError, TypeError, AttributeError):
+            return None
+        return summary if whole and summary["status"] == "finished" else None
+
     def write_summary(self, summary: dict[str, Any]) -> None:
-        atomic.write_text(self.summary_file, json.dumps(summary, indent=2) + "\n")
+        """A finished result is replaced only by another. Other endings are written beside it."""
+        beside = summary["status"] != "finished" and self.result()
+        path = self.extension_file if beside else self.summary_file
+        atomic.write_text(path, json.dumps(summary, indent=2) + "\n")
+        if not beside:
+            self.extension_file.unlink(missing_ok=True)
+
+    def has_config(self, names: Iterable[str]) -> bool:
+        """Says whether config.yaml is readable and has these settings."""
+        try:
+            text = self.config_file.read_bytes()
+            settings = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        except (OSError, ValueError, yaml.YAMLError):
+            return False
+        return isinstance(settings, dict) and settings.keys() >= set(names)
+
+    def write_config(self, config: Config) -> None:
+        # A saved `overwrite` would make `--config config.yaml` destroy the run that it describes.
+        atomic.write_text(self.config_file, files.as_yaml(config.replace(overwrite=False)))
 
     @contextmanager
-    def lock(self, advice: str = "choose another --seed or --comments") -> Iterator[None]:
-        """Makes the folder and holds it. The kernel lets go when this process dies."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            file = (self.path / ".lock").open("a+")
-        except OSError as error:
-            raise UsageError(f"logdir: cannot write to {self.path}: {error.strerror}") from None
-        with file:
+    def lock(self, advice: str = "choose another --seed or --comments") -> Iterator["RunFolder"]:
+        """Makes the folder and holds it. Everything must be written through what this yields."""
+        with ExitStack() as stack:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                file.seek(0)
-                raise UsageError(
-                    f"{self.path} is in use by {file.read(200) or 'another process'}: "
-                    f"wait for it, or {advice}"
-                ) from None
-            file.truncate(0)
-            with atomic.writing(self.path):
-                os.write(file.fileno(), f"process {os.getpid()} on {platform.node()}".encode())
-            yield
+                self.path.mkdir(parents=True, exist_ok=True)
+                root = stack.enter_context(locking.pinned(self.path))
+                stack.enter_context(locking.exclusive(root, advice))
+            except OSError as error:
+                raise UsageError(f"logdir: cannot write to {self.path}: {error.strerror}") from None
+            yield RunFolder(self.path, root)
 
     def clear(self) -> None:
         """Removes what a run wrote, and nothing else."""
-        ours = [self.summary_file, *self.checkpoints.files(), *self.event_files()]
+        ours = [self.summary_file, self.extension_file, *self.checkpoints.files()]
+        ours += self.event_files()
         for path in (*ours, self.metrics_file, self.log_file, self.launches_file, self.config_file):
             path.unlink(missing_ok=True)
 
     def record_launch(self, config: Config) -> None:
-        """Writes the settings, and appends the command line, commit, versions and code hashes."""
-        # A saved `overwrite` would make `--config config.yaml` destroy the run that it describes.
-        saved = config.replace(overwrite=False)
-        atomic.write_text(self.config_file, files.as_yaml(saved))
+        """Writes the settings, and appends the command line, commit, versions and code hashes.
+
+        A finished result keeps its summary, and the settings that gave it.
+        """
+        self.extension_file.unlink(missing_ok=True)
+        if not self.result():
+            self.summary_file.unlink(missing_ok=True)
+            self.write_config(config)
         launch = {
             "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
             "command": shlex.join(sys.orig_argv),
@@ -123,7 +161,6 @@ class RunFolder:
         }
         with atomic.writing(self.launches_file), self.launches_file.open("a") as file:
             file.write(json.dumps(launch) + "\n")
-        self.summary_file.unlink(missing_ok=True)
 
 
 def open_checkpoint(run: str | os.PathLike[str], which: str = "last") -> Checkpoint:

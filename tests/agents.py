@@ -11,7 +11,7 @@ from dyna_dqn.replay.buffer import Replay
 
 
 class FakeVariable:
-    shape, dtype = (1,), "float32"
+    name, shape, dtype = "fake", (1,), "float32"
 
     def numpy(self):
         return np.zeros(1, np.float32)

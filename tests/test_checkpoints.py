@@ -1,13 +1,16 @@
 import errno
+import fcntl
 import json
 import os
+import platform
+import time
 import zipfile
 
 import numpy as np
 import pytest
 
 from dyna_dqn.errors import NonFiniteError, RunError, UsageError
-from dyna_dqn.store import checkpoints
+from dyna_dqn.store import checkpoints, locking
 from dyna_dqn.store.checkpoints import Checkpoint, CheckpointManager, DamagedError
 from dyna_dqn.store.metric_rows import read_rows
 from dyna_dqn.store.metrics import Metrics
@@ -17,7 +20,7 @@ from tests.runs import tensorboard_steps
 
 def save(shelf, step, value=None):
     policy = np.full(1000, step if value is None else value, np.float32)
-    shelf.add(step, {"counters": {"real_steps": step}}, [("policy", policy)], keep=2)
+    shelf.add(step, {"config": {}, "counters": {"real_steps": step}}, [("policy", policy)], keep=2)
 
 
 @pytest.fixture
@@ -86,6 +89,55 @@ def test_one_process_at_a_time_holds_a_folder(tmp_path):
         assert (tmp_path / ".lock").exists()
 
 
+def test_without_flock_a_lease_holds_the_folder(tmp_path, monkeypatch, caplog):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    def leave_lease(owner, age=0):
+        (lease,) = tmp_path.glob(".lease.*")
+        lease.write_text(owner)
+        os.utime(lease, (time.time() - age,) * 2)
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    folder = RunFolder(tmp_path)
+    with folder.lock(), pytest.raises(UsageError, match=f"in use by process {os.getpid()}"):
+        folder.lock().__enter__()
+    assert f"{tmp_path} cannot be locked" in caplog.text
+    with folder.lock():
+        assert [path.name for path in tmp_path.glob(".lease.*")] == [".lease.2"]
+    leave_lease("process 1 on another-node")
+    with pytest.raises(UsageError, match="another-node, or was in the last 60 s"):
+        folder.lock().__enter__()
+    for dead in (
+        ("process 1 on another-node", 2 * locking.LEASE_SECONDS),
+        (f"process {2**22 + 1} on {platform.node()}",),
+    ):
+        leave_lease(*dead)
+        with folder.lock():
+            assert len(list(tmp_path.glob(".lease.*"))) == 1
+
+
+def test_a_live_run_may_prune_what_is_being_read(shelf, monkeypatch):
+    opened = shelf.newest()
+    for step in (300, 400):
+        save(shelf, step)
+    assert not opened.path.exists()
+    assert opened["policy"][0] == 200
+
+    open_now, later = Checkpoint.open, [500, 600]
+
+    def open_too_late(path):
+        while later:
+            save(shelf, later.pop(0))
+        return open_now(path)
+
+    monkeypatch.setattr(Checkpoint, "open", open_too_late)
+    assert shelf.find("last")["policy"][0] == 600
+    later += [700, 800]
+    with pytest.raises(UsageError, match="no checkpoint '500'"):
+        shelf.find("500")
+
+
 def test_clearing_removes_only_what_a_run_wrote(shelf, tmp_path):
     folder = RunFolder(tmp_path)
     Metrics(folder, 0).close()
@@ -113,10 +165,13 @@ def test_metrics_after_a_resume_neither_double_nor_go_back(tmp_path):
 
 def test_a_late_evaluation_joins_the_line_of_its_step(tmp_path):
     metrics = Metrics(RunFolder(tmp_path), 0)
+    metrics.scalars(5, {"loss": 0})
     metrics.scalars(10, {"loss": 1}, unsettled=10)
-    metrics.scalars(20, {"loss": 2}, unsettled=10)
-    metrics.scalars(10, {"score": 3})
+    assert not metrics.scalars(20, {"loss": 2}, unsettled=10)
+    assert len(read_rows(tmp_path / "metrics.jsonl")) == 3  # a kill now would lose none
+    assert metrics.scalars(10, {"score": 3}) == [(10, {"loss": 1, "score": 3}), (20, {"loss": 2})]
     assert read_rows(tmp_path / "metrics.jsonl") == [
+        {"step": 5, "loss": 0},
         {"step": 10, "loss": 1, "score": 3},
         {"step": 20, "loss": 2},
     ]

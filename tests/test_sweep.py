@@ -74,7 +74,9 @@ def write_run(tmp_path, step, status, **settings):
     folder.path.mkdir(parents=True)
     meta = {"config": config.as_dict(), "counters": {"real_steps": step, "episodes": 1}}
     folder.checkpoints.add(step, meta, [("policy", np.zeros(1))], keep=1)
-    folder.write_summary({"status": status})
+    costs = {"real_steps": step, "imagined_steps": 0, "updates": 0, "wall_seconds": 1}
+    folder.write_summary({"status": status, "eval": {}} | costs)
+    folder.write_config(config)
     return folder
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...config import Config
-from ...envs import Game
+from ...envs import Game, open_game
 from ...errors import UsageError, suggestion
 from ...mp import preflight
 from ...mp.progress import warn
@@ -150,6 +150,10 @@ def _state(config: Config) -> tuple[Config, State]:
         config, checkpoint = preflight.find_resume(config, folder)
     except DamagedError:
         return config, "unfinished"  # this run will fail and say why, and the others go on
-    if preflight.is_finished(config, folder, checkpoint):
+    if not checkpoint:
+        return config, "new"
+    if not preflight.is_finished(config, folder, checkpoint):
+        preflight.check_can_go_on(config, open_game(config), checkpoint)
+    elif not preflight.lost_config(folder, checkpoint):  # which a launch repairs
         return config, "finished"
-    return config, "unfinished" if checkpoint else "new"
+    return config, "unfinished"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import RunError, UsageError
+from ...mp import preflight
 from ...mp.progress import say
 from ...runtime import python_path
 from ...store import atomic
@@ -105,7 +106,7 @@ def follow(
             subprocess.run(["scancel", *cancelled], capture_output=True)  # or on the next pass
         for job in [job for job in suspects if job not in active]:
             watched.remove(job)
-            if (job.folder.summary() or {}).get("status") == "finished":
+            if preflight.finished_result(job.config, job.folder):
                 progress.finish(job)
             elif unwanted(job):
                 progress.dropped += 1

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from ...envs import open_game
 from ...specs import Spec
+from ...store.atomic import shown
 from ..channels import GATEWAY, WAIT_SECONDS, Queue
 from ..context import Context
 from ..messages import Notice, Reply, RunOver
@@ -128,12 +129,13 @@ def _host_tag(host: str) -> str:
 def run(context: Context) -> None:
     config = context.config
     assert config.listen
-    address, key_file = Address.parse(config.listen, "listen"), keys.path_for(config)
+    address = Address.parse(config.listen, "listen")
+    key_file = keys.path_for(config, context.folder)
     spec = open_game(config).spec
     server = Server(address, keys.read_or_make(key_file), vetting.size_limit(config, spec))
     try:
         context.channels.reports.put(
-            Notice(f"Listening for remote explorers on {address}. Their key is {key_file}")
+            Notice(f"Listening for remote explorers on {address}. Their key is {shown(key_file)}")
         )
         Gateway(context, spec, server).serve()
     finally:

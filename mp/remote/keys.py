@@ -15,10 +15,10 @@ from ...store.run_folder import RunFolder
 _FORM = re.compile(rb"dyna-dqn key ([0-9a-f]{64})")
 
 
-def path_for(config: Config) -> Path:
+def path_for(config: Config, folder: Path | None = None) -> Path:
     if config.key_file:
         return Path(os.path.expanduser(config.key_file))
-    return RunFolder.of(config).path / "remote.key"
+    return (folder or RunFolder.of(config).path) / "remote.key"
 
 
 def read(path: Path) -> bytes:

@@ -1,0 +1,55 @@
+"""Standard streams that outlast their reader, as after `| head` or a closed terminal."""
+
+import errno
+import os
+import select
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+
+@contextmanager
+def forgiving() -> Iterator[None]:
+    """Discards whatever is printed once nobody is reading, whoever prints it."""
+    for descriptor in (1, 2):  # for native code and subprocesses, which bypass `sys.stdout`
+        (poll := select.poll()).register(descriptor, select.POLLOUT)
+        if any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0)):
+            _discard(descriptor)
+    with ExitStack() as stack:
+        for name in ("stdout", "stderr"):
+            stream = getattr(sys, name)
+            stack.callback(setattr, sys, name, stream)
+            setattr(sys, name, _Forgiving(stream or stack.enter_context(open(os.devnull, "w"))))
+            stack.callback(_flush, getattr(sys, name))
+        yield
+
+
+class _Forgiving:
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._stream, name)
+        if name in ("write", "writelines", "flush"):
+            return lambda *arguments: self._attempt(found, *arguments)
+        return _Forgiving(found) if name == "buffer" else found
+
+    def _attempt(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return method(*arguments)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EIO, errno.ECONNRESET):
+                raise
+            _discard(self._stream.fileno())
+            return method(*arguments)
+
+
+def _flush(stream: Any) -> None:
+    with suppress(OSError, ValueError):  # Python tries again as it exits, and says why it cannot
+        stream.flush()
+
+
+def _discard(descriptor: int) -> None:
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor)
