@@ -30,7 +30,7 @@ class Task:
         # After SIGTERM alone, Slurm requeues a job that was pre-empted and not one cancelled.
         if NOTICE in received and status not in (1, 2):
             if int(os.environ.get("SLURM_RESTART_COUNT", 0)) < self.max_requeues:
-                subprocess.run(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]], check=True)
+                subprocess.run(["scontrol", "requeue", _own_id()], check=True)
                 return
             with self.console_file.open("a") as console:
                 console.write(f"error: still unfinished after {self.max_requeues} requeues\n")
@@ -48,6 +48,13 @@ class Task:
             except subprocess.TimeoutExpired:
                 if received:
                     run.terminate()
+
+
+def _own_id() -> str:
+    """One task's SLURM_JOB_ID is that of its whole array."""
+    if task := os.environ.get("SLURM_ARRAY_TASK_ID"):
+        return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task}"
+    return os.environ["SLURM_JOB_ID"]
 
 
 def contents(path: Path) -> bytes:
