@@ -4,9 +4,10 @@ import importlib
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from dyna_dqn.config import Config
-from dyna_dqn.errors import RunError, UsageError, suggestion
+from dyna_dqn.errors import RunError, UsageError, require_unix, suggestion
 from dyna_dqn.settings.flags import Parser
 from dyna_dqn.version import __version__
 
@@ -54,11 +55,16 @@ def dispatch(arguments: Sequence[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        return dispatch(sys.argv[1:] if arguments is None else arguments)
+        require_unix()
+        from dyna_dqn.mp.supervision import orphans, streams
+
+        with streams.forgiving(), orphans.contained():  # any command may make an environment
+            return dispatch(sys.argv[1:] if arguments is None else arguments)
     except (UsageError, RunError) as error:
         # A message may quote what the user typed, which must not steer the terminal.
         message = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(error))
-        print(f"error: {message}", file=sys.stderr)
+        with suppress(OSError):  # the status still tells
+            print(f"error: {message}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except UnicodeEncodeError as error:
         letters = ascii(error.object[error.start : error.end])

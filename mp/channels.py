@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from multiprocessing.sharedctypes import RawValue
 from typing import Any, Protocol
 
-from .messages import Hello, Order, Reply
+from .messages import Chunk, Hello, Order, Reply
 
 GATEWAY = "gateway"
 WAIT_SECONDS = 0.4
 """How long one wait on a queue blocks before the waiter shows that it is alive."""
+
+PLENTY_OF_WORK = 1000
+"""In transitions. A whole evaluation counts as this many."""
 
 SHARED_COUNTERS = ("real_steps", "episodes", "imagined_steps", "updates")
 
@@ -72,6 +75,23 @@ class Link(Protocol):
 
     def receive(self) -> Order | None:
         """Blocks for the next order. None means that there will be no more."""
+
+
+class CountingLink:
+    """Counts the work that a worker delivers, for whoever restarts it."""
+
+    def __init__(self, link: Link, delivered: ctypes.c_int64) -> None:
+        self._link, self._delivered = link, delivered
+
+    def send(self, message: Hello | Reply) -> None:
+        self._link.send(message)
+        if isinstance(message, Reply) and isinstance(chunk := message.result, Chunk):
+            self._delivered.value += chunk.transitions.size + chunk.dropped
+        elif isinstance(message, Reply):
+            self._delivered.value += PLENTY_OF_WORK
+
+    def receive(self) -> Order | None:
+        return self._link.receive()
 
 
 class QueueLink:

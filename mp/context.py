@@ -1,12 +1,12 @@
 """What a process is handed when it starts."""
 
 import ctypes
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .. import runtime, seeds
 from ..config import Config
-from .channels import Channels, QueueLink
+from .channels import Channels, CountingLink, Link, QueueLink, new_counter
 from .messages import Role
 
 LEARNER = "learner"
@@ -30,6 +30,7 @@ class Context:
     folder: Path
     resume_from: Path | None
     first_step: int
+    delivered: ctypes.c_int64 = field(default_factory=new_counter)
 
     @property
     def seed(self) -> int:
@@ -40,8 +41,9 @@ class Context:
         """Shows the supervisor that this process is making progress."""
         self.heartbeat.value += 1
 
-    def link(self) -> QueueLink:
-        return QueueLink(self.channels.orders[self.name], self.channels.replies, self.beat)
+    def link(self) -> Link:
+        link = QueueLink(self.channels.orders[self.name], self.channels.replies, self.beat)
+        return CountingLink(link, self.delivered)
 
     def set_up_tensorflow(self, *, gpu: bool, threads: int = 1) -> None:
         runtime.set_up_tensorflow(

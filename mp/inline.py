@@ -10,7 +10,7 @@ import random
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,7 +25,7 @@ from .channels import Channels
 from .context import LEARNER, workers
 from .messages import Ended, Hello, Order
 from .reporter import Reporter
-from .supervision import memory
+from .supervision import memory, orphans
 from .supervision.signals import StopSignals
 
 _SHOW_SECONDS = 0.2
@@ -63,6 +63,7 @@ class InlineRunner:
     def __enter__(self) -> Self:
         config = self._config
         self._stack.enter_context(runtime.borrow_tensorflow(config.learner_threads, config.eager))
+        self._mark = self._stack.enter_context(orphans.Reaper()).new_mark()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -112,7 +113,7 @@ class InlineRunner:
         self._beat = beat
         with self._as(LEARNER, RunError):
             Learner(self._game, self._agent, channels, folder.checkpoints, beat).run()
-        if self._failure:
+        if self._failure and not signals.received:  # which may have hit a simulator too
             raise self._failure
         assert reporter.ended
         return reporter.ended
@@ -131,7 +132,9 @@ class InlineRunner:
     def _as(self, name: str, kind: type[Exception]) -> Iterator[None]:
         """Runs code as the role `name`, whose failure becomes an error of this kind."""
         try:
-            with self._randomness[name].in_force():
+            # The learner calls the user's callback, whose processes are not ours to end.
+            marked = nullcontext() if name == LEARNER else orphans.wearing(self._mark)
+            with self._randomness[name].in_force(), marked:
                 yield
         except bdb.BdbQuit:
             raise RunError("the debugger was quit") from None

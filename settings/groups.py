@@ -222,7 +222,7 @@ class ProcessSettings:
     stall_timeout: float = setting(
         300.0, "seconds of silence after which a process has stalled", least=1, free=True
     )
-    max_restarts: int = setting(3, "restarts of each explorer and evaluator", least=0, free=True)
+    max_restarts: int = setting(3, "a worker's restarts without progress", least=0, free=True)
     listen: str | None = setting(
         None, "accept remote explorers at HOST:PORT; a bare port means loopback", local=True
     )

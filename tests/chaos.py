@@ -1,13 +1,16 @@
-"""Kills or signals a random process of one run at a random moment, again and again.
+"""Does a random harm to one Dyna run at a random moment, again and again.
 
     python -m tests.chaos 50
 
-Each round resumes the run that the round before left.
+The run has finished once, and each round resumes the extension that the round before left. Its
+game owns subprocesses, and prints. No round may hang, leave a process, or lose anything saved.
 """
 
 import os
 import random
+import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -16,77 +19,151 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dyna_dqn.store.checkpoints import Checkpoint, CheckpointManager
-from tests.runs import CORRIDOR, Run, assert_steps_only_rise, train
+import psutil
 
-SETTINGS = CORRIDOR | {"steps_stop": 10**6, "checkpoint_seconds": 0.2}
-VICTIMS = ("main", "group", "learner", "manager", "explorer-0", "dyna-0", "evaluator")
-GENTLE = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+from dyna_dqn.store.checkpoints import Checkpoint, CheckpointManager
+from dyna_dqn.store.run_folder import RunFolder, open_checkpoint
+from tests import simulator
+from tests.runs import CORRIDOR, Run, assert_steps_only_rise, tensorboard_steps, train
+
+WORKERS = ("explorer-0", "dyna-0", "evaluator")
+VICTIMS = ("main", "group", "learner", "manager", "simulator", *WORKERS)
+GENTLE = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+MISHAPS = ("none", "moved", "closed pipe", "long TMPDIR", "empty config", "pruned", "inline")
+FIRST_FINISH = 200
+PATIENCE_SECONDS = 180
 
 
 class Round(NamedTuple):
     victim: str
     signal: str
     moment: str
+    mishap: str
     status: int
     torn: bool  # whether it left a half-written checkpoint
     seconds: float  # from the last signal until no process was left
     step: int  # of the newest checkpoint afterwards
 
 
-def saved_step(logdir):
+def settings(logdir):
+    own = simulator.settings(f"simulator of {logdir}", chatty=True)
+    return CORRIDOR | own | {"steps_stop": 10**6, "checkpoint_seconds": 0.2}
+
+
+def saved_step(folder):
     """Also checks every checkpoint: a half-written one must never have a real name."""
-    shelves = [CheckpointManager(folder) for folder in logdir.rglob("checkpoints")]
-    paths = [path for shelf in shelves for path in shelf.recent()]
-    return max((Checkpoint.open(path).counters["real_steps"] for path in paths), default=0)
+    paths = CheckpointManager(folder / "checkpoints").recent()
+    return max(Checkpoint.open(path).counters["real_steps"] for path in paths)
+
+
+def begin(logdir):
+    return train(logdir, settings(logdir), steps_stop=FIRST_FINISH)
 
 
 def play_round(logdir, number):
-    rng, before = random.Random(number), saved_step(logdir)
+    rng, folder = random.Random(number), next(logdir.glob("*/*/*/*/.lock")).parent
+    before, result = saved_step(folder), RunFolder(folder).result()
+    mishap = MISHAPS[number % len(MISHAPS)]
     moment = rng.choice(("starting", "training", "training", "saving", "saving"))
-    victim = rng.choice(VICTIMS[:2] if moment == "starting" else VICTIMS)
-    blow = rng.choice((signal.SIGKILL, signal.SIGKILL, rng.choice(GENTLE)))
-    with Run(logdir, SETTINGS) as run:
+    victim = rng.choice(VICTIMS[:2] if moment == "starting" or mishap == "inline" else VICTIMS)
+    blow = rng.choice((signal.SIGKILL, signal.SIGKILL, rng.choice(GENTLE), rng.choice(GENTLE)))
+    if victim in WORKERS and blow == signal.SIGKILL:
+        blow = rng.choice((blow, signal.SIGSEGV))
+    tag, moved = settings(logdir)["env_kwargs"]["tag"], logdir.with_name("moved")
+    with _launch(logdir, folder, mishap) as run:
         if moment == "starting":
             time.sleep(rng.uniform(0, 6))
         else:
-            run.until_output(r"Training|Resuming")
+            run.until_step(max(row["step"] for row in run.rows) + 1)
+            _interfere(run, mishap, moved)
             run.until_step(before + rng.randint(100, 1000))
-        pids = {name: child.pid for name, child in run.children().items()}
-        pids |= {"main": run.process.pid, "group": -run.process.pid}
         while moment == "saving" and not any(run.folder.glob("checkpoints/step_*.partial")):
             assert run.process.poll() is None, run.output
-        os.kill(pids[victim], blow)
-        if victim in ("main", "group"):
-            expected = {-blow, 128 + blow} if moment == "starting" else {-9, 128 + blow}
-        elif victim in ("learner", "manager") and blow == signal.SIGKILL:
-            expected = {1}
-        else:  # the run must go on
-            if blow == signal.SIGKILL:
-                run.until_output(f"{victim} was killed")
-            run.until_step(run.rows[-1]["step"] + 1100)  # past two evaluations
-            run.process.terminate()
-            expected = {128 + signal.SIGTERM}
+        expected = _strike(run, victim, blow, tag) | ({-blow} if moment == "starting" else set())
         struck = time.monotonic()
-        status = run.process.wait(120)
+        status = run.process.wait()
         assert status in expected, run.output
-        run.until_all_gone()
+        while run.survivors() or simulator.alive(tag):
+            time.sleep(0.05)
         seconds = time.monotonic() - struck
-    step = saved_step(logdir)
+    if moved.exists():
+        assert not [path for path in logdir.rglob("*") if path.is_file()]
+        shutil.rmtree(logdir)
+        run.logdir = moved.rename(logdir)
+    step = saved_step(folder)
     assert step >= before
-    with suppress(StopIteration):  # killed before it had a folder
-        assert_steps_only_rise(run)
+    assert RunFolder(folder).result() == result
+    assert open_checkpoint(folder, str(FIRST_FINISH))
+    if moment != "starting":
+        assert RunFolder(folder).has_config(["seed"])
+        assert status != 128 + blow or step >= run.rows[-1]["step"]
+    assert_steps_only_rise(run)
+    assert {*tensorboard_steps(folder)["Other/sps"]} <= {row["step"] for row in run.rows}
     torn = any(logdir.rglob("*.partial"))
-    return Round(victim, blow.name, moment, status, torn, round(seconds, 1), step)
+    return Round(victim, blow.name, moment, mishap, status, torn, round(seconds, 1), step)
+
+
+def _launch(logdir, folder, mishap):
+    how = {"inline": int(mishap == "inline")}
+    if mishap == "empty config":
+        (folder / "config.yaml").write_text("")
+    elif mishap == "long TMPDIR":
+        (long := logdir.with_name("t" * 120)).mkdir(exist_ok=True)
+        how["prefix"] = ["env", f"TMPDIR={long}"]
+    elif mishap == "closed pipe":
+        how["stdout"] = subprocess.PIPE
+    run = Run(logdir, settings(logdir), **how)
+    if mishap == "closed pipe":
+        run.process.stdout.readline()
+        run.process.stdout.close()
+    return run
+
+
+def _interfere(run, mishap, moved):
+    if mishap == "moved":  # and another run's folder takes its place
+        folder, run.logdir = run.folder, run.logdir.rename(moved)
+        (folder / "checkpoints").mkdir(parents=True)
+    elif mishap == "pruned":
+        run.until(lambda: open_checkpoint(run.folder).counters["real_steps"] != FIRST_FINISH)
+        opened = open_checkpoint(run.folder)
+        run.until(lambda: not opened.path.exists())
+        assert opened.variables("policy")
+
+
+def _strike(run, victim, blow, tag):
+    """Returns the exit statuses that may follow. A run that must go on is seen to, and stopped."""
+    if victim in ("main", "group"):
+        os.kill(run.process.pid if victim == "main" else -run.process.pid, blow)
+        return {-blow if blow == signal.SIGKILL else 128 + blow}
+    target = run.children()["explorer-0" if victim == "simulator" else victim]
+    owned = target.children()
+    for process in owned if victim == "simulator" else [target]:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(blow)
+    if blow not in GENTLE and victim in ("learner", "manager"):
+        return {1}
+    if blow not in GENTLE and victim in WORKERS:
+        run.until_output(f"{victim} was killed")
+        assert not {*owned} & {*simulator.alive(tag)}
+    run.until_step(run.rows[-1]["step"] + 1600)  # past three evaluations, so one has been made
+    run.process.terminate()
+    return {128 + signal.SIGTERM}
+
+
+def _hung(*_):
+    raise TimeoutError(f"a round took over {PATIENCE_SECONDS} s")
 
 
 def main(count):
+    signal.signal(signal.SIGALRM, _hung)
     with tempfile.TemporaryDirectory() as folder:
+        begin(logdir := Path(folder, "runs"))
         rounds = []
         for number in range(count):
-            rounds.append(play_round(Path(folder), number))
+            signal.alarm(PATIENCE_SECONDS)
+            rounds.append(play_round(logdir, number))
             print(number, rounds[-1], flush=True)
-        run = train(Path(folder), SETTINGS, steps_stop=rounds[-1].step + 500)
+        run = train(logdir, settings(logdir), steps_stop=rounds[-1].step + 500)
         assert_steps_only_rise(run)
         print("exit statuses:", dict(Counter(each.status for each in rounds)))
         print("left a half-written checkpoint:", sum(each.torn for each in rounds))

@@ -39,17 +39,17 @@ CORRIDOR = {
 class Run:
     """One launch, in a process group of its own."""
 
-    def __init__(self, logdir, base=CORRIDOR, **settings):
+    def __init__(self, logdir, base=CORRIDOR, *, prefix=(), stdout=None, **settings):
+        """`prefix` is a command such as `nohup`. `stdout` takes the place of the output file."""
         settings = base | settings | {"logdir": logdir}
         words = [f"--{name}={_text(value)}" for name, value in settings.items()]
         self.logdir = Path(logdir)
         self.logdir.mkdir(exist_ok=True)
-        self._output = self.logdir / "output.txt"
-        with self._output.open("w") as output:
+        with (self.logdir / "output.txt").open("w") as output:
             self.process = subprocess.Popen(
-                [sys.executable, "main.py", *words],
+                [*prefix, sys.executable, "main.py", *words],
                 cwd=ROOT,
-                stdout=output,
+                stdout=stdout or output,
                 stderr=output,
                 start_new_session=True,
             )
@@ -63,7 +63,7 @@ class Run:
 
     @property
     def output(self):
-        return self._output.read_text()
+        return (self.logdir / "output.txt").read_text()
 
     @property
     def folder(self):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dyna_dqn.store.run_folder import open_checkpoint
-from tests.chaos import play_round
+from tests import chaos
 from tests.runs import CORRIDOR, Run, assert_steps_only_rise, train
 
 ENDLESS = CORRIDOR | {
@@ -98,6 +98,7 @@ def test_a_second_ctrl_c_stops_at_once(tmp_path):
 
 
 def test_chaos(tmp_path):
-    steps = [play_round(tmp_path, number).step for number in range(4)]
+    chaos.begin(logdir := tmp_path / "runs")
+    steps = [chaos.play_round(logdir, number).step for number in (1, 2, 3)]
     assert steps == sorted(steps)
-    assert steps[-1] > 0
+    assert steps[-1] > chaos.FIRST_FINISH

@@ -83,7 +83,7 @@ def execute(
 
     def kill_all() -> None:
         for each in running:
-            each.process.kill()
+            each.process.kill()  # its watchdog, or this command's, ends what it started
 
     with StopSignals(kill_all) as signals:
         while running or (waiting and not signals.received):

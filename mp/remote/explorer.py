@@ -3,6 +3,7 @@
 import os
 
 from ... import runtime
+from ..channels import CountingLink
 from ..worker import Worker
 from .group import Assignment
 from .link import RemoteLink
@@ -13,4 +14,5 @@ def run(assignment: Assignment) -> None:
         os.sched_setaffinity(0, {assignment.core})
     runtime.set_up_tensorflow(assignment.seed, threads=1, gpu=assignment.gpu, deterministic=False)
     link = RemoteLink(assignment.address, assignment.key, assignment.launch, assignment.beat)
-    Worker(assignment.hello, assignment.config, assignment.seed, link.beat).serve(link)
+    worker = Worker(assignment.hello, assignment.config, assignment.seed, link.beat)
+    worker.serve(CountingLink(link, assignment.delivered))

@@ -11,6 +11,7 @@ from ...runtime import log
 from ..messages import Hello
 from ..supervision.heartbeat import Heartbeat
 from ..supervision.launcher import Child, Failure, Launcher
+from ..supervision.restarts import RestartBudget
 from .address import Address
 from .options import Options
 from .protocol import Leave, Welcome
@@ -29,6 +30,7 @@ class Assignment:
     core: int | None
     gpu: bool
     heartbeat: ctypes.c_int64
+    delivered: ctypes.c_int64
 
     def beat(self) -> None:
         self.heartbeat.value += 1
@@ -55,6 +57,7 @@ class ExplorerGroup:
     ) -> None:
         self._launcher, self._options, self._key, self._send = launcher, options, key, send
         self.welcome, self._config = welcome, config
+        self._restarts = [RestartBudget(config.max_restarts) for _ in options.roles]
         self._seats = {index: self._start(index, 0) for index in range(len(options.roles))}
 
     def check(self) -> None:
@@ -86,6 +89,7 @@ class ExplorerGroup:
             core=options.cores[index % len(options.cores)] if options.cores else None,
             gpu=options.settings.gpu_explorer,
             heartbeat=heartbeat.counter,
+            delivered=self._restarts[index].delivered,
         )
         child = self._launcher.start(name, "mp.remote.explorer:run", assignment, tensorflow=True)
         return _Seat(assignment, child, heartbeat)
@@ -98,12 +102,12 @@ class ExplorerGroup:
 
     def _lose(self, index: int, words: Failure) -> None:
         seat = self._remove(index)
-        epoch, most = seat.assignment.hello.epoch + 1, self._config.max_restarts
+        epoch, budget = seat.assignment.hello.epoch + 1, self._restarts[index]
         news = f"{seat.child.name} {words.summary}"
         if words.kind is UsageError:
             raise UsageError(news)
-        if epoch <= most and words.kind is RunError:
-            news += f"; restarting it ({epoch} of {most})"
+        if words.kind is RunError and budget.spend(raised=bool(words.traceback)):
+            news += f"; restarting it ({budget.used} of {budget.most})"
             self._seats[index] = self._start(index, epoch)
         report = f"{news}\n{words.traceback}".strip()
         if not self._seats:

@@ -48,7 +48,7 @@ class JoinSession:
                         say("The run has finished.")
                         return 0
             self._check_link()
-            if self._team:
+            if self._team and not self._signals.received:  # which may have hit a simulator too
                 self._team.check()
         say("Stopped. The run goes on without these explorers.")
         return 128 + self._signals.received

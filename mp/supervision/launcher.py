@@ -8,13 +8,14 @@ import os
 import secrets
 import signal
 import sys
+import tempfile
 import threading
 import time
 import traceback
 import types
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing import connection, forkserver, resource_tracker
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import connection, forkserver, resource_tracker, util
 from multiprocessing.managers import SyncManager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -27,9 +28,10 @@ from ... import envs, plugins, runtime  # noqa: F401  (our games are registered 
 from ...config import Config
 from ...errors import NonFiniteError, RunError, UsageError
 from ..progress import Console
-from . import memory
+from . import memory, orphans, signals, streams
+from .signals import STOP_SIGNALS
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+_LONGEST_TMPDIR = 70  # bytes; a socket's path may have 103, and multiprocessing adds 32
 _SELF_REGISTERING = ("minigrid.", "ale_py.")
 _FORKS = sys.platform == "linux"  # elsewhere, forking after TensorFlow's import is not safe
 
@@ -80,8 +82,12 @@ class Launcher:
         self._registration = cloudpickle.dumps(spec) if travels else b""
         self._processes: dict[int, psutil.Process] = {}
         self._helpers: list[Any] = []
+        self._reaper, self._marks = orphans.Reaper(), dict[int, int]()
 
     def __enter__(self) -> Self:
+        if _FORKS:
+            _choose_socket_folder()
+        self._reaper.__enter__()
         # Python offers no public way to stop these two, and they would linger until it exits.
         tracker: Any = resource_tracker._resource_tracker
         server: Any = forkserver._forkserver
@@ -103,6 +109,7 @@ class Launcher:
         for helper in self._helpers:
             with suppress(OSError):
                 helper._stop()
+        self._reaper.__exit__()
 
     def start_manager(self) -> tuple[SyncManager, Child]:
         # An abstract socket is no file, so a killed run leaves none behind.
@@ -124,6 +131,7 @@ class Launcher:
         reader, writer = context.Pipe(duplex=False)
         arguments = (
             name,
+            mark := self._reaper.new_mark(),
             target,
             argument,
             writer,
@@ -140,15 +148,20 @@ class Launcher:
         except (OSError, EOFError) as error:
             raise RunError(f"cannot start {name}: the fork server has died ({error})") from error
         self._watch(process.pid)
+        self._marks[process.pid] = mark
         return Child(name, process, reader)
 
     def kill(self, child: Child) -> None:
+        """Kills the child, if it still lives, and whatever it started."""
         if process := self._processes.pop(child.pid, None):
             _kill([process])
+        if mark := self._marks.pop(child.pid, None):
+            self._reaper.kill(mark)
 
     def kill_all(self) -> None:
         _kill(list(self._processes.values()))
         self._processes.clear()
+        self._reaper.kill_all()
 
     def memory(self) -> int:
         """Returns the bytes in use by this process and its children, shared pages counted once."""
@@ -176,6 +189,22 @@ def _kill(processes: list[psutil.Process]) -> None:
                 time.sleep(0.01)
 
 
+def _choose_socket_folder() -> None:
+    """The fork server listens in multiprocessing's temporary folder, whose path must be short."""
+    if len(os.fsencode(usual := tempfile.gettempdir())) <= _LONGEST_TMPDIR:
+        return
+    for folder in ("/tmp", "/var/tmp", "/dev/shm"):
+        tempfile.tempdir = folder
+        try:
+            util.get_temp_dir()  # makes it, and remembers it
+            return
+        except OSError:
+            continue
+        finally:
+            tempfile.tempdir = usual
+    raise UsageError(f"TMPDIR is too long for a socket: keep it to {_LONGEST_TMPDIR} characters")
+
+
 @contextmanager
 def _starting(*, block_signals: bool = True) -> Iterator[None]:
     """Sets up what a new process inherits, and puts it back afterwards."""
@@ -200,9 +229,7 @@ def _starting(*, block_signals: bool = True) -> Iterator[None]:
 
 
 def _settle_in(name: str) -> None:
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    signals.leave_to_main()
     runtime.die_with_parent()
     runtime.name_process(f"dyna:{name}")
     faulthandler.enable()  # a crash in native code still shows where it happened
@@ -224,6 +251,7 @@ def _skip_breakpoint(*_: Any, **__: Any) -> None:
 
 def _child_main(
     name: str,
+    mark: int,
     target: str,
     argument: Any,
     words: connection.Connection,
@@ -232,9 +260,11 @@ def _child_main(
     log: Path | None,
     tensorflow: bool,
 ) -> None:
-    status = 0
+    status, stack = 0, ExitStack()
     try:
+        orphans.wear(mark)
         _settle_in(name)
+        stack.enter_context(streams.forgiving())
         if log:
             runtime.log_to_file(log, name)
             runtime.log.addHandler(Console(logging.WARNING))
@@ -253,6 +283,5 @@ def _child_main(
         # Cut to fit the pipe, which nobody reads until this process has ended.
         words.send(Failure(summary[:2000], traceback.format_exc()[-8000:], kind or RunError))
         status = 1
-    sys.stdout.flush()
-    sys.stderr.flush()
+    stack.close()
     os._exit(status)  # an environment's stray threads must not keep the process alive

@@ -12,6 +12,7 @@ from ...config import Config
 from ...envs import Game
 from ...errors import NonFiniteError, RunError, UsageError
 from ...runtime import log
+from ...store.checkpoints import Checkpoint
 from ...store.run_folder import RunFolder
 from .. import env_generator
 from ..channels import GATEWAY, WAIT_SECONDS, Channels, Queue
@@ -20,6 +21,7 @@ from ..messages import Ended, RunOver
 from ..reporter import Reporter
 from .heartbeat import PATIENCE_SECONDS, Heartbeat
 from .launcher import Child, Failure, Launcher
+from .restarts import RestartBudget
 from .signals import StopSignals
 
 _TARGETS = {
@@ -43,6 +45,7 @@ class _Process:
 
     name: str
     role: str
+    restarts: RestartBudget
     child: Child | None = None
     heartbeat: Heartbeat = field(default_factory=Heartbeat)  # new at each start, and each death
     epoch: int = 0
@@ -56,8 +59,10 @@ class Supervisor:
         self._workers = workers(config)
         helpers = [ENV_GENERATOR] * env_generator.is_used(game, config)
         helpers += [GATEWAY] * bool(config.listen) + [LEARNER]
-        self._processes = [_Process(name, name) for name in helpers]
-        self._processes += [_Process(name, role) for name, role in self._workers.items()]
+        roles = {name: name for name in helpers} | self._workers
+        self._processes = [
+            _Process(name, role, RestartBudget(config.max_restarts)) for name, role in roles.items()
+        ]
         self._reports: Queue = queue.Queue()
 
     def __enter__(self) -> Self:
@@ -70,7 +75,8 @@ class Supervisor:
     def prepare(self, resume_from: Path | None, first_step: int) -> None:
         """Raises `UsageError` if the agent cannot be built. Touches no file."""
         self._resume_from, self._first_step = resume_from, first_step
-        if needs_trial(self._config, resuming=bool(resume_from)):
+        unchecked = resume_from and Checkpoint(resume_from).format_version == 1  # it has no shapes
+        if unchecked or needs_trial(self._config, resuming=bool(resume_from)):
             try_agent(self._launcher, self._config, resume_from)
 
     def memory(self) -> int:
@@ -81,7 +87,7 @@ class Supervisor:
 
     def run(self, folder: RunFolder, reporter: Reporter, signals: StopSignals) -> Ended:
         """Returns the learner's last message. Raises `RunError` if a process failed for good."""
-        self._folder, self._reporter = folder, reporter
+        self._folder, self._reporter, self._signals = folder, reporter, signals
         try:
             manager, self._manager = self._launcher.start_manager()
             self._channels = Channels.create(manager.Queue, self._workers)
@@ -92,14 +98,14 @@ class Supervisor:
         for process in self._processes:
             self._start(process)
         try:
-            return self._watch(signals)
+            return self._watch()
         except RunError:
             self._let_learner_save()
             raise
 
-    def _watch(self, signals: StopSignals) -> Ended:
+    def _watch(self) -> Ended:
         while True:
-            if signals.received and not self._channels.stop.value:
+            if self._signals.received and not self._channels.stop.value:
                 log.warning("stopping after a checkpoint; Ctrl-C again stops at once")
                 self._channels.stop.value = 1
             self._take_reports()
@@ -122,9 +128,10 @@ class Supervisor:
             self._config,
             self._channels,
             process.heartbeat.counter,
-            self._folder.path,
+            self._folder.root,
             self._resume_from,
             self._first_step,
+            process.restarts.delivered,
         )
         process.child = self._launcher.start(
             process.name,
@@ -157,15 +164,18 @@ class Supervisor:
         self._launcher.kill(process.child)
         process.child, process.heartbeat = None, Heartbeat()
         self._check_manager(wait=WAIT_SECONDS)  # its death makes the others fail
-        message, most = f"{process.name} {words.summary}", self._config.max_restarts
-        curable = process.name in self._workers and words.kind not in (NonFiniteError, UsageError)
-        if not curable or process.epoch >= most:
-            after = f" (after {most} restarts)" if curable and most else ""
+        message, budget = f"{process.name} {words.summary}", process.restarts
+        by_chance = words.kind not in (NonFiniteError, UsageError)
+        if by_chance and self._signals.received and process.role != LEARNER:
+            log.info("%s as the run stopped", message)  # the signal may have hit its simulator
+            return
+        curable = by_chance and process.name in self._workers
+        if not (curable and budget.spend(raised=bool(words.traceback))):
+            after = f" (after {budget.most} restarts)" if curable and budget.most else ""
             raise RunError(f"{message}{after}\n{words.traceback}".strip())
         process.epoch += 1
-        log.warning(
-            "%s", f"{message}; restarting it ({process.epoch} of {most})\n{words.traceback}".strip()
-        )
+        message += f"; restarting it ({budget.used} of {budget.most})"
+        log.warning("%s", f"{message}\n{words.traceback}".strip())
 
     def _check_manager(self, wait: float = 0.0) -> None:
         if self._manager.wait(wait):
