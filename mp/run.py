@@ -76,13 +76,14 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         metrics = stack.enter_context(closing(_open_folder(config, folder, checkpoint)))
         stack.enter_context(closing(handler := log_to_file(folder.log_file, "main")))
         stack.callback(log.removeHandler, handler)
-        for warning in preflight.ignored_settings(config, game):
-            log.warning("%s", warning)
+        with orphans.wearing(mark):
+            for warning in preflight.ignored_settings(config, game):
+                log.warning("%s", warning)
         with closing(Progress(config)) as progress:
             reporter = Reporter(metrics, progress, runner.memory, callback)
             summary = _see_through(config, folder, runner, reporter, signals, earlier, started)
         metrics.final_scores(summary["real_steps"], summary["eval"])
-        path = folder.location
+        path, signals.winding_up = folder.location, True
 
     if reporter.callback_error:
         raise reporter.callback_error

@@ -2,12 +2,13 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
 from dyna_dqn.store.run_folder import open_checkpoint
-from tests import chaos
+from tests import chaos, simulator
 from tests.runs import CORRIDOR, Run, assert_steps_only_rise, train
 
 ENDLESS = CORRIDOR | {
@@ -39,6 +40,43 @@ def test_restarts_are_bounded_and_the_traceback_is_shown(tmp_path):
     assert "games.py" in run.output
     assert run.summary["status"] == "failed"
     assert open_checkpoint(run.folder).counters["real_steps"] == run.summary["real_steps"] > 0
+
+
+def test_a_game_that_keeps_crashing_but_makes_progress_finishes(tmp_path):
+    (long := tmp_path / ("t" * 120)).mkdir()
+    game = simulator.settings(str(tmp_path), forks=True, crash_every=300)
+    how = {"prefix": ["env", f"TMPDIR={long}"], "learning_starts": 10**4}
+    run = train(tmp_path, ENDLESS | game, steps_stop=900, max_restarts=1, **how)
+    assert run.output.count("explorer-0 was killed by SIGSEGV; restarting it (1 of 1)") >= 3
+    assert run.summary["real_steps"] == 900
+    assert not simulator.alive(str(tmp_path))
+
+
+TAKE_TERMINAL = """
+import fcntl, os, sys, termios
+fcntl.ioctl(1, termios.TIOCSCTTY, 0)
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+def test_closing_the_terminal_saves_unless_under_nohup(tmp_path):
+    settings = ENDLESS | simulator.settings(str(tmp_path), chatty=True) | {"max_restarts": 0}
+    settings |= {"checkpoint_seconds": 999, "learning_starts": 10**6}
+    screen, terminal = os.openpty()
+    prefix = [sys.executable, "-c", TAKE_TERMINAL]
+    with Run(tmp_path, settings, prefix=prefix, stdout=terminal) as run:
+        os.close(terminal)
+        run.until(lambda: os.read(screen, 10**5) and run.rows)
+        os.close(screen)
+        run.finish(128 + signal.SIGHUP)
+    assert open_checkpoint(run.folder).counters["real_steps"] == run.summary["real_steps"] > 0
+    with Run(tmp_path, settings, prefix=["nohup"]) as run:
+        run.until_step(run.rows[-1]["step"] + 200)
+        os.killpg(run.process.pid, signal.SIGHUP)
+        run.until_step(run.rows[-1]["step"] + 1000)
+        os.killpg(run.process.pid, signal.SIGTERM)  # which kills the game's engines too
+        run.finish(128 + signal.SIGTERM)
+    assert not simulator.alive(str(tmp_path))
 
 
 def test_a_nan_stops_the_run_and_reaches_no_checkpoint(tmp_path):
@@ -87,18 +125,18 @@ def test_nothing_outlives_a_killed_main_process_and_its_lock_is_free(tmp_path):
 
 
 def test_a_second_ctrl_c_stops_at_once(tmp_path):
-    with Run(tmp_path, ENDLESS) as run:
+    with Run(tmp_path, ENDLESS | simulator.settings(str(tmp_path))) as run:
         run.until_step(100)
         run.children()["learner"].suspend()  # so that the first can never finish
         os.killpg(run.process.pid, signal.SIGINT)
         run.until_output("Ctrl-C again")
         os.killpg(run.process.pid, signal.SIGINT)
         run.finish(130)
-        run.until_all_gone()
+        assert not run.survivors() and not simulator.alive(str(tmp_path))
 
 
 def test_chaos(tmp_path):
     chaos.begin(logdir := tmp_path / "runs")
-    steps = [chaos.play_round(logdir, number).step for number in (1, 2, 3)]
+    steps = [chaos.play_round(logdir, number).step for number in (1, 2, 6)]
     assert steps == sorted(steps)
     assert steps[-1] > chaos.FIRST_FINISH

@@ -1,17 +1,22 @@
 """Run folders that a release wrote. outputs.json has what that release's own code made of them."""
 
+import dataclasses
 import json
+import shlex
 import shutil
 
 import numpy as np
 import pytest
 
-from dyna_dqn import api
+from dyna_dqn import api, config
+from dyna_dqn.main import main
+from dyna_dqn.store.checkpoints import FORMAT_VERSION
 from dyna_dqn.store.run_folder import open_checkpoint
 from tests.runs import ROOT, assert_steps_only_rise, train
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format_1"
 OUTPUTS = json.loads((FORMAT_1 / "outputs.json").read_text())
+RUNS = sorted(path for path in FORMAT_1.parent.glob("format_*/*") if path.is_dir())
 
 
 @pytest.mark.parametrize("game", OUTPUTS)
@@ -23,6 +28,55 @@ def test_the_networks_give_what_they_gave_in_their_release(tensorflow, game):
     imagined = policy.dynamics.step(obs, np.arange(4) % 2, np.random.default_rng(0)).next_obs
     sums = imagined.reshape(4, -1).sum(axis=1)
     assert sums == pytest.approx(np.array(OUTPUTS[game]["next_obs"]), abs=1e-4)
+
+
+@pytest.fixture
+def upgraded(monkeypatch):
+    """Changes defaults and presets, as a later release would."""
+    preset = config.preset
+    moved = {"gamma": 0.123, "size_model": 24, "n_step": 7, "lr": 0.02, "type_extractor": "mlp"}
+    monkeypatch.setattr(config, "preset", lambda given: preset(given) | moved)
+    for name, default in {"dueling": not config.FIELDS["dueling"].default, "eval_seed": 5}.items():
+        monkeypatch.setitem(
+            config.FIELDS, name, dataclasses.replace(config.FIELDS[name], default=default)
+        )
+    assert (config.Config().gamma, config.Config().eval_seed) == (0.123, 5)
+
+
+def copy_of(fixture, game, logdir):
+    """Returns a copy of a run, and the flags of its first launch."""
+    folder = shutil.copytree(fixture / game, logdir / game) / "DQN_Dyna/default/0"
+    launch = json.loads((folder / "launches.jsonl").read_text().splitlines()[0])
+    words = shlex.split(launch["command"])[2:]
+    words[words.index("--logdir") + 1] = str(logdir)
+    return folder, words
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
+def test_after_an_upgrade_the_same_command_finds_it_finished(run, upgraded, tmp_path, capsys):
+    folder, words = copy_of(run.parent, run.name, tmp_path)
+    before = (folder / "config.yaml").read_text(), (folder / "summary.json").read_text()
+    assert main(words) == main(["sweep", *words]) == 0
+    said = capsys.readouterr().out
+    assert "is already finished" in said and "Every run is finished" in said
+    assert before == ((folder / "config.yaml").read_text(), (folder / "summary.json").read_text())
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
+def test_after_an_upgrade_the_same_command_resumes_it(run, upgraded, tmp_path, tensorflow):
+    folder, words = copy_of(run.parent, run.name, tmp_path)
+    (folder / "summary.json").unlink()  # as if it had been killed in its last evaluation
+    old = open_checkpoint(folder)
+    assert main([*words, "--inline", "1"]) == 0
+    new = open_checkpoint(folder)
+    assert new.format_version == FORMAT_VERSION
+    changed = {name for name, x in old.meta["config"].items() if new.meta["config"][name] != x}
+    assert changed <= {"logdir", "inline"}
+    for name in old:
+        assert np.array_equal(np.sort(old[name], None), np.sort(new[name], None)), name
+    summaries = (path / "summary.json" for path in (folder, run / "DQN_Dyna/default/0"))
+    ours, theirs = (json.loads(path.read_text())["eval"] for path in summaries)
+    assert ours["train"] == pytest.approx(theirs["train"])
 
 
 def test_a_run_resumes_from_its_config_file(tmp_path, tensorflow):

@@ -54,14 +54,14 @@ class Run:
         settings = {"game": "CartPole-v1", "logdir": folder, "listen": str(self.address)} | settings
         self.config, self.stack = Config(**settings), stack
         self.spec = open_game(self.config).spec
-        self.channels = Channels.create(SimpleNamespace(Queue=queue.Queue), [])
+        self.channels = Channels.create(queue.Queue, [])
         self.pool = WorkerPool(self.channels.replies, self.channels.send, in_order=False)
         context = Context("gateway", 0, self.config, self.channels, new_counter(), folder, None, 0)
         self.thread = threading.Thread(target=gateway.run, args=[context], daemon=True)
         self.thread.start()
         stack.callback(self.finish)
         self.hear("Listening")
-        self.key_file = keys.path_for(self.config)
+        self.key_file = keys.path_for(self.config, folder)
         self.key = keys.read(self.key_file)
         self.launch = first(self.client(protocol.Knock("test")), protocol.Welcome).launch
 
@@ -330,7 +330,7 @@ def test_join_gives_up_when_no_run_answers(run, capsys):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="pins to a core")
-def test_ctrl_c_stops_all_of_a_joins_pinned_explorers(run):
+def test_ctrl_c_twice_stops_all_of_a_joins_pinned_explorers(run):
     core = min(os.sched_getaffinity(0))
     command = [sys.executable, Path(__file__).parents[1] / "main.py", "join", str(run.address)]
     command += [f"--key_file={run.key_file}", "--num_explorers=2", f"--cores={core}"]
@@ -339,7 +339,9 @@ def test_ctrl_c_stops_all_of_a_joins_pinned_explorers(run):
     run.wait(lambda: len(run.pool.names()) == 2 or join.poll() is not None)
     family = psutil.Process(join.pid).children(recursive=True)
     assert [p.cpu_affinity() for p in family if "explorer" in p.name()] == [[core], [core]]
-    os.killpg(join.pid, signal.SIGINT)
+    for _ in range(2):
+        os.killpg(join.pid, signal.SIGINT)
+        time.sleep(0.02)  # or the kernel would merge them
     assert join.wait() == 130
     assert all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in family)
     run.hear("left (remote explorers: 0)")

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from dyna_dqn import api
-from dyna_dqn.experiments.report import records
+from dyna_dqn.experiments.report import history, records
 from dyna_dqn.main import main
 from dyna_dqn.store.metric_rows import read_rows
 from dyna_dqn.store.run_folder import RunFolder, open_checkpoint
@@ -44,12 +44,12 @@ def sweep(settings, *more):
 def test_a_finished_result_stays_until_an_extension_finishes(finished, capsys):
     settings, folder = finished
     result = records.read(folder)
-    curve = result.curve("train", "return", 0, "steps")[0].tolist()
     stopped = api.train(settings | {"steps_stop": 5000}, lambda step, _: step < 700).summary
     assert stopped == json.loads((folder / "extension.json").read_text())
     assert stopped["status"] == "interrupted"
     assert records.read(folder) == result
-    assert records.read(folder).curve("train", "return", 0, "steps")[0].tolist() == curve
+    (curve,) = history.read(result, ["Performance/eval_train"], None).traces.values()
+    assert curve.steps.tolist() == [200]
     assert open_checkpoint(folder, "step_000000000200")
 
     before = contents(folder)

@@ -140,6 +140,29 @@ def test_tuning_cancels_the_jobs_of_a_pruned_trial(cluster, tmp_path, monkeypatc
     assert len({each.partition("_")[0] for each in job_ids(tmp_path)}) == 2  # an array a round
 
 
+def test_a_requeue_restarts_only_its_own_task(sweep, fake, tmp_path):
+    assert (
+        sweep("--comments", "fails", "works", "waits", "--seeds", "0-1", "--slurm_mem_gb", 3) == 0
+    )
+    ids = {path.parts[-3:-1]: path.read_text().split()[0] for path in tmp_path.rglob("slurm_job")}
+    cancelled, last = ids["waits", "0"], ids["waits", "1"]
+
+    def launches():
+        return {p.name: p.read_text().count("\n") for p in (tmp_path / "seen").glob("*[0-9]")}
+
+    until(lambda: sum(launches().values()) == 6)
+    ask("scancel", cancelled)
+    until(lambda: ask("squeue", "--noheader", "-o", "%i") == [last])
+    array = last.partition("_")[0]
+    assert ask("squeue", "--noheader", "-o", "%A") == [array]  # its SLURM_JOB_ID
+    ask("scancel", "--signal=USR2", last)
+    until(lambda: launches()["waits.1"] == 2)
+    assert ask("squeue", "--noheader", "--array", "-o", "%i") == [last]
+    assert sum(launches().values()) == 7
+    ask("scancel", array)
+    until(lambda: not ask("squeue", "--noheader"))
+
+
 def test_waiting_lists_the_failures(sweep, fake, capsys):
     assert sweep("--comments", "fails", "--slurm_wait") == 1
     assert "fails, seed 0: the learner caught fire" in capsys.readouterr().out

@@ -43,7 +43,7 @@ def tag(split: str, metric: Metric, budget: int) -> str:
 
 def read(run: Record, tags: Iterable[str], threshold: float | None) -> History:
     points: dict[str, dict[int, float]] = {name: {} for name in (*tags, _SECONDS)}
-    damaged = []
+    damaged, end = [], run.summary["real_steps"]
     for number, line in enumerate(metric_rows.lines(RunFolder(run.path).metrics_file), 1):
         line = line.strip()
         whole = line.startswith(b"{") and line.endswith(b"}") and b"\0" not in line
@@ -52,11 +52,12 @@ def read(run: Record, tags: Iterable[str], threshold: float | None) -> History:
         if not (row := metric_rows.parse(line)) or not isinstance(row.get("step"), int):
             damaged.append(number)
             continue
+        if row["step"] > end:  # an extension that has not finished
+            continue
         for name, own in points.items():
             if isinstance(value := row.get(name), int | float):
                 own[row["step"]] = value
 
-    end = run.summary["real_steps"]
     clock = {0: 0.0} | (points.pop(_SECONDS) or {end: run.summary["wall_seconds"]})
     traces, lacking = {}, []
     for name, own in points.items():

@@ -50,6 +50,7 @@ class JoinSession:
             self._check_link()
             if self._team and not self._signals.received:  # which may have hit a simulator too
                 self._team.check()
+        self._signals.winding_up = True
         say("Stopped. The run goes on without these explorers.")
         return 128 + self._signals.received
 

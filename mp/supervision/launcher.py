@@ -105,11 +105,13 @@ class Launcher:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.kill_all()
-        for helper in self._helpers:
-            with suppress(OSError):
-                helper._stop()
-        self._reaper.__exit__()
+        try:
+            self.kill_all()
+            for helper in self._helpers:
+                with suppress(OSError):
+                    helper._stop()
+        finally:
+            self._reaper.__exit__()
 
     def start_manager(self) -> tuple[SyncManager, Child]:
         # An abstract socket is no file, so a killed run leaves none behind.

@@ -15,6 +15,8 @@ class StopSignals:
 
     def __init__(self, before_exit: Callable[[], None]) -> None:
         self.received: int | None = None
+        self.winding_up = False
+        """Set once only clearing up is left, which another Ctrl-C must not cut short."""
         self._before_exit = before_exit
         self._previous: dict[signal.Signals, Any] = {}
 
@@ -30,7 +32,8 @@ class StopSignals:
     def __call__(self, number: int, _frame: object) -> None:
         if self.received is None:
             self.received = number
-        elif number == signal.SIGINT:  # schedulers repeat the others, and want the checkpoint
+        # Schedulers repeat the other signals, and want the checkpoint.
+        elif number == signal.SIGINT and not self.winding_up:
             self._before_exit()
             raise KeyboardInterrupt
 
