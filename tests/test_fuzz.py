@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dyna_dqn.config import FIELDS, Config
@@ -104,7 +104,7 @@ def test_a_damaged_checkpoint_is_refused_or_unharmed(folder, sound, draws):
 
 
 @many
-@pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore::DeprecationWarning", "ignore:Reading")
 @given(draws=st.data())
 def test_a_checkpoint_with_sound_checksums_and_wrong_contents(folder, sound, draws):
     with zipfile.ZipFile(io.BytesIO(sound)) as archive:
@@ -178,6 +178,7 @@ def test_a_damaged_settings_file(folder, draws):
 
 @many
 @given(name=NAMES | st.just("env_kwargs"), value=YAML_VALUES | JSON.map(json.dumps))
+@example(name="env_kwargs", value='{"\\u0085": 1}')
 def test_any_value_for_any_setting_in_a_file(folder, name, value):
     read_file(folder / "a.yaml", f"{name}: {value}\n".encode())
 

@@ -107,6 +107,7 @@ class Launcher:
     def __exit__(self, *_: object) -> None:
         try:
             self.kill_all()
+            multiprocessing.active_children()  # reaps them, in a caller that lives on
             for helper in self._helpers:
                 with suppress(OSError):
                     helper._stop()
