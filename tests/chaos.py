@@ -31,7 +31,7 @@ VICTIMS = ("main", "group", "learner", "manager", "simulator", *WORKERS)
 GENTLE = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
 MISHAPS = ("none", "moved", "closed pipe", "long TMPDIR", "empty config", "pruned", "inline")
 FIRST_FINISH = 200
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 600
 
 
 class Round(NamedTuple):

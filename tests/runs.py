@@ -84,7 +84,8 @@ class Run:
             for child in psutil.Process(self.process.pid).children(recursive=True):
                 with suppress(psutil.Error):
                     if child.status() != psutil.STATUS_ZOMBIE:
-                        named[child.name().removeprefix("dyna:")] = child
+                        # A parent comes before its forks, which share its name at first.
+                        named.setdefault(child.name().removeprefix("dyna:"), child)
         return named
 
     def survivors(self):
