@@ -18,13 +18,14 @@ from .settings.values import setting
 from .store.run_folder import open_checkpoint
 
 if TYPE_CHECKING:
-    from .agents.policy import Policy
+    from .agents.policy import Model, Policy
 
 __all__ = [
     "Config",
     "Result",
     "RunError",
     "UsageError",
+    "load_model",
     "load_policy",
     "load_results",
     "policy_from",
@@ -63,3 +64,20 @@ def load_policy(
             raise UsageError(f"game: this run's game, {name}, can be imported, so give none")
         plugins.provide(name, game)
     return policy_from(opened)
+
+
+def load_model(
+    run_folder: Folder,
+    checkpoint: str | int = "last",
+    *,
+    seed: int | None = None,
+    game: Callable[..., Any] | None = None,
+) -> "Model":
+    """Returns a run's world model, whose `.step(observations, actions)` samples what follows.
+
+    Observations and actions are the game's own. `seed` fixes the samples.
+    """
+    policy = load_policy(run_folder, checkpoint, game=game)
+    from .agents.policy import Model
+
+    return Model(policy, seed)

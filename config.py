@@ -16,6 +16,7 @@ from .settings.schema import FIELDS, PLUGGABLE, Schema
 __all__ = ["FIELDS", "GROUPS", "Config", "experiment_changes", "parse_setting", "preset"]
 
 _GAME_NAMES = values.declarations(groups.GameSettings).keys()
+_MAY_BE_AUTO = ("read_as", "action_mask")  # config.yaml gets what was found, never `auto`
 _SHAPE_THE_PRESET = {*_GAME_NAMES, "gamma"}
 
 
@@ -53,6 +54,7 @@ class Config(
             }
         elif not given.keys() >= FIELDS.keys():
             resolved |= preset(given)
+            given |= {name: resolved[name] for name in _MAY_BE_AUTO if name in given}
         self._fill(schema, resolved | given, frozenset(given))
         if _source:
             self._follow(_source)
@@ -103,7 +105,8 @@ class Config(
     @property
     def references(self) -> list[str]:
         """The `module:Name` of each piece of the user's own code."""
-        return [name for name in (self.game, *self.schema.plugins) if ":" in name]
+        wrappers = [name for name, _ in self.wrapper_calls]
+        return [name for name in (self.game, *wrappers, *self.schema.plugins) if ":" in name]
 
     @property
     def in_process(self) -> bool:
@@ -198,8 +201,11 @@ def preset(given: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the settings with which a game's preset replaces the defaults."""
     from .envs import open_game, presets  # late, to keep Gymnasium out of --help
 
-    game = open_game(groups.GameSettings(**{n: given[n] for n in _GAME_NAMES & given.keys()}))
-    return game.preset() | presets.for_game(game.config, given.get("gamma"))
+    asked = groups.GameSettings(**{name: given[name] for name in _GAME_NAMES & given.keys()})
+    own_networks = any(":" in given.get(name, "") for name in ("type_extractor", "world_model"))
+    game = open_game(asked)
+    found = game.settle(prefer_single=own_networks and "read_as" not in given)
+    return game.preset() | presets.for_game(game.config, given.get("gamma")) | found
 
 
 def parse_setting(key: str, raw: Any) -> tuple[str, Any]:

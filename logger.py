@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from .errors import UsageError
-from .runtime import log
+from .runtime import warn_once
 
 MAX_TAG_LENGTH = 100
 _in_update: ContextVar[dict[str, list[Any]] | None] = ContextVar("in_update", default=None)
@@ -26,15 +26,13 @@ class MetricLogger:
     def __init__(self) -> None:
         self._sums: dict[str, float] = defaultdict(float)
         self._weights: dict[str, float] = defaultdict(float)
-        self._warned: set[str] = set()
 
     def mean(self, tag: str, value: float, weight: float = 1.0) -> None:
         if abs(value) < 3e38:  # the limit of float32, in which events are written
             self._sums[tag] += float(value) * weight
             self._weights[tag] += weight
-        elif tag not in self._warned:
-            self._warned.add(tag)
-            log.warning("the metric %s was %s; such values are left out of it", tag, value)
+        else:
+            warn_once(("metric", tag), f"the metric {tag} was {value}; such values are left out")
 
     def means(self, values: Iterable[tuple[str, float] | Metric]) -> None:
         for each in values:

@@ -51,6 +51,10 @@ def import_module(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "gym":
+            raise UsageError(
+                f"{name} uses the old gym API: import gymnasium in its place"
+            ) from None
         raise UsageError(f"importing {name!r} failed: {type(error).__name__}: {error}") from error
 
 

@@ -4,11 +4,12 @@ import ctypes
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 log = logging.getLogger("dyna_dqn")
+warned: set[Hashable] = set()
 
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "PYGAME_HIDE_SUPPORT_PROMPT": "1"}
 # Libraries size their thread pools as they load. A run has more processes than a laptop
@@ -86,6 +87,13 @@ def _configure(threads: int, deterministic: bool) -> None:
     tf.config.threading.set_inter_op_parallelism_threads(1)
     for device in tf.config.list_physical_devices("GPU"):
         tf.config.experimental.set_memory_growth(device, True)  # several roles may share it
+
+
+def warn_once(topic: Hashable, message: str) -> None:
+    """Warns, unless this process has warned of `topic` since its last run began."""
+    if topic not in warned:
+        warned.add(topic)
+        log.warning("%s", message)
 
 
 def log_to_file(path: Path, role: str) -> logging.Handler:

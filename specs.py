@@ -1,14 +1,15 @@
 """The data that games, models, agents and processes exchange."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
-Kind = Literal["grid", "discrete", "vector", "pixels"]
+Kind = Literal["grid", "discrete", "vector", "pixels", "parts"]
 HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # MiniGrid's directions 0 to 3, as (dx, dy)
 
 
@@ -22,6 +23,7 @@ class Spec:
     | discrete | int32 [entries] of class numbers                 |
     | vector   | float32 [entries]                                |
     | pixels   | uint8 [frames, height, width, colours]           |
+    | parts    | uint8 [bytes]: each of `parts`, end to end       |
     """
 
     kind: Kind
@@ -33,7 +35,79 @@ class Spec:
     """Whether the last four classes of a grid's channel 0 are an agent, by heading."""
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
-    """The bounds of a vector's entries."""
+    """The declared bounds of a vector's entries. Real games overstep theirs."""
+    frames: int = 1
+    """How many observations the last axis holds, newest first (grid, discrete, vector)."""
+    constant: bool = False
+    """Whether this part never changes within an episode, as a mission does not."""
+    parts: tuple["Spec", ...] = ()
+    """The main part comes first. `type_extractor` and `world_model` choose its networks."""
+    masked: bool = False
+    """Whether the two `parts` are the observation and the mask of its legal actions."""
+
+    @classmethod
+    def of_parts(cls, parts: Sequence["Spec"], *, masked: bool = False) -> "Spec":
+        size = sum(part.nbytes for part in parts)
+        return cls("parts", (size,), parts[0].num_actions, parts=tuple(parts), masked=masked)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def leaves(self) -> list["Spec"]:
+        """The parts that have none of their own, the main one first."""
+        return [leaf for part in self.parts for leaf in part.leaves] or [self]
+
+    @property
+    def main(self) -> "Spec":
+        return self.leaves[0]
+
+    @property
+    def categorical(self) -> bool:
+        return all(leaf.classes for leaf in self.leaves)
+
+    @property
+    def frame(self) -> "Spec":
+        """One observation of a stack."""
+        size = self.shape[-1] // self.frames
+        ranges: dict[str, Any] = {n: getattr(self, n)[:size] for n in ("classes", "low", "high")}
+        return replace(self, shape=(*self.shape[:-1], size), frames=1, **ranges)
+
+    def split(self, observations: Array) -> list[Array]:
+        """Returns a batch as one batch for each of `leaves`."""
+        if not self.parts:
+            return [observations]
+        ends = np.cumsum([leaf.nbytes for leaf in self.leaves])[:-1]
+        return [
+            np.ascontiguousarray(data).view(leaf.dtype).reshape(len(data), *leaf.shape)
+            for leaf, data in zip(self.leaves, np.split(observations, ends, axis=1), strict=True)
+        ]
+
+    def join(self, batches: Sequence[Array]) -> Array:
+        """The inverse of `split`."""
+        if not self.parts:
+            return batches[0]
+        flat = [
+            np.ascontiguousarray(x, leaf.dtype).reshape(len(x), math.prod(leaf.shape))
+            for leaf, x in zip(self.leaves, batches, strict=True)
+        ]
+        return np.concatenate([x.view(np.uint8) for x in flat], axis=1)
+
+    def random_actions(self, observations: Array, rng: np.random.Generator) -> Array:
+        """Returns a legal action for each observation, all with the same odds."""
+        if not self.masked:
+            return rng.integers(self.num_actions, size=len(observations))
+        legal = self.legal_actions(observations)
+        return np.asarray(np.where(legal, rng.random(legal.shape), -1).argmax(axis=1))
+
+    def legal_actions(self, observations: Array) -> Array:
+        """Returns [batch, actions] booleans. A mask that allows nothing allows everything."""
+        if not self.masked:
+            return np.ones((len(observations), self.num_actions), bool)
+        mask = observations[:, -self.parts[1].nbytes :: self.parts[1].dtype.itemsize] > 0
+        legal: Array = mask | ~mask.any(axis=1, keepdims=True)
+        return legal
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -45,11 +119,13 @@ class Spec:
 
     def valid(self, observations: Array) -> Array:
         """Says which observations in a batch the game could produce, by their form alone."""
+        if self.parts:
+            pairs = zip(self.leaves, self.split(observations), strict=True)
+            return np.asarray(np.all([leaf.valid(part) for leaf, part in pairs], axis=0))
         if self.kind == "pixels":
             return np.ones(len(observations), bool)
         if self.kind == "vector":
-            inside = np.isfinite(observations) & (observations >= self.low)
-            inside &= observations <= self.high
+            inside = np.isfinite(observations)
         else:
             inside = (observations >= 0) & (observations < np.array(self.classes))
         valid = np.asarray(inside.all(axis=tuple(range(1, inside.ndim))))

@@ -82,6 +82,8 @@ class Agent:
         actions = checked(hook, actions, (len(obs),), np.int32)
         if ((actions < 0) | (actions >= self.spec.num_actions)).any():
             raise UsageError(f"{hook} must return actions from 0 to {self.spec.num_actions - 1}")
+        if self.spec.masked and not self.spec.legal_actions(obs)[range(len(obs)), actions].all():
+            raise UsageError(f"{hook} chose a masked action: see self.spec.legal_actions(obs)")
         return np.asarray(actions)
 
     def trainable_variables(self) -> list[Any]:

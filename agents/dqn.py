@@ -15,6 +15,7 @@ from ..specs import Array, Batch, Transitions
 from .agent import Agent
 from .losses import action_gap, double_q_target, pick
 from .q_update import QUpdate
+from .reward_scale import revised_unit
 
 
 class DQN(Agent):
@@ -37,7 +38,7 @@ class DQN(Agent):
 
     def choose_actions(self, obs: Array, epsilon: float) -> Array:
         """Returns the [batch] actions that a real explorer takes: epsilon-greedy ones."""
-        actions = self.rng.integers(self.spec.num_actions, size=len(obs))
+        actions = self.spec.random_actions(obs, self.rng)
         if (greedy := self.rng.random(len(obs)) >= epsilon).any():
             actions[greedy] = self.greedy_actions(obs[greedy])
         return actions
@@ -58,6 +59,21 @@ class DQN(Agent):
         self._check_bounds(transitions.reward[transitions.terminated])
         self.replay.add(transitions)
         self.counters.rewarded |= bool(transitions.reward.any())
+        if self.config.normalize:
+            self.online.observe(transitions.obs)
+            unit = self.reward_unit
+            if (revised := revised_unit(unit, transitions.reward, self.counters)) != unit:
+                self.set_reward_unit(revised)
+
+    @property
+    def reward_unit(self) -> float:
+        """The reward that counts as 1 inside the networks. Hooks see the game's own rewards."""
+        return 1.0 if self.online.reward_unit is None else float(self.online.reward_unit.numpy())
+
+    def set_reward_unit(self, unit: float) -> None:
+        for learner in (self.online, self.target, self.policy, self.model_trainer):
+            if learner is not None:
+                learner.set_reward_unit(unit)
 
     def learn(self) -> bool:
         """Makes the next updates that are owed, and says whether there were any."""
@@ -84,7 +100,7 @@ class DQN(Agent):
         errors, logged = self.q_update(batches, lr, self.counters.updates)
         for buffer, _, indexes in drawn:
             mine, errors = np.hsplit(errors, [len(indexes) // count])
-            buffer.update_priorities(indexes, mine.ravel())
+            buffer.update_priorities(indexes, mine.ravel() / self.reward_unit)
         self.counters.updates += count
         self.metrics.means(logged.items())
 
@@ -100,7 +116,7 @@ class DQN(Agent):
     def loss(self, batch: Batch, target: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the number to minimise, and the [batch] TD errors."""
         outputs = self.online(batch.obs, training=True)
-        q = tf.stop_gradient(self.online.values(outputs))
+        q = tf.stop_gradient(self.online.masked(self.online.values(outputs), batch.obs))
         target -= self.config.action_gap * action_gap(q, batch.action)
         losses = self.online.loss(pick(outputs, batch.action), target)
         self.log("Q/mean", pick(q, batch.action))
@@ -124,7 +140,7 @@ class DQN(Agent):
 
     @cached_property
     def _q_values(self) -> Batched:
-        return Batched(lambda obs: [self.policy.q_values(obs)], xla=self.policy.encoder.xla)
+        return Batched(lambda obs: [self.policy.q_values(obs)], xla=self.policy.xla)
 
     def _check_bounds(self, returns: Array) -> None:
         """A last reward is a whole return. Clipping those away would be a silent failure."""

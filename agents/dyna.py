@@ -49,7 +49,7 @@ class Dyna(DQN):
         config = self.config
         if not (self.model_ready and self.dynamics):
             return super().choose_actions(obs, epsilon)
-        actions = self.rng.integers(self.spec.num_actions, size=len(obs))
+        actions = self.spec.random_actions(obs, self.rng)
         chance = self.rng.random(len(obs))
         if (greedy := chance >= epsilon).any():
             actions[greedy] = self.plan(obs[greedy], config.plan_budget * config.plan_explore)
@@ -113,7 +113,7 @@ class Dyna(DQN):
 
     def rollout_actions(self, obs: Array, epsilon: float) -> Array:
         """Returns the [batch] actions that rollouts take."""
-        return epsilon_greedy(self.greedy_actions(obs), epsilon, self.spec.num_actions, self.rng)
+        return epsilon_greedy(self.spec, obs, self.greedy_actions(obs), epsilon, self.rng)
 
     def stop_rollouts(self, obs: Array, action: Array, outcome: Outcome, depth: int) -> Array:
         """Returns [batch] booleans: where to drop this imagined step, and end its rollout."""

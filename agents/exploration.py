@@ -1,5 +1,7 @@
 """Ways to explore."""
 
+import math
+
 import numpy as np
 
 from ..specs import Array, Dynamics, Spec
@@ -8,10 +10,10 @@ _MEMORY = 1024  # observations
 
 
 def epsilon_greedy(
-    greedy: Array, epsilon: float, num_actions: int, rng: np.random.Generator
+    spec: Spec, obs: Array, greedy: Array, epsilon: float, rng: np.random.Generator
 ) -> Array:
     explore = rng.random(len(greedy)) < epsilon
-    return np.where(explore, rng.integers(num_actions, size=len(greedy)), greedy).astype(np.int32)
+    return np.where(explore, spec.random_actions(obs, rng), greedy).astype(np.int32)
 
 
 class Curiosity:
@@ -22,15 +24,15 @@ class Curiosity:
     """
 
     def __init__(self, spec: Spec) -> None:
-        self._actions = spec.num_actions
+        self._spec, self._actions, main = spec, spec.num_actions, spec.main
         # Of a grid with an agent, only the objects count: colours may be mere noise.
-        self._part = np.s_[..., :1] if spec.has_agent else np.s_[...]
-        self._seen = np.zeros((np.empty(spec.shape)[self._part].size, _MEMORY), spec.dtype)
+        self._channels = 1 if main.has_agent else main.frame.shape[-1]
+        self._seen = np.zeros((math.prod(main.shape[:-1]) * self._channels, _MEMORY), main.dtype)
         self._count = 0
 
     def remember(self, obs: Array) -> None:
         places = (self._count + np.arange(len(obs))) % _MEMORY
-        self._seen[:, places] = obs[self._part].reshape(len(obs), -1).T
+        self._seen[:, places] = self._compared(obs).reshape(len(obs), -1).T
         self._count += len(obs)
 
     def choose(self, dynamics: Dynamics, obs: Array, rng: np.random.Generator) -> Array:
@@ -41,10 +43,14 @@ class Curiosity:
         novelty = np.array(
             [
                 (seen != o.reshape(-1, 1)).sum(axis=0, dtype=np.uint16).min()
-                for o in outcome.next_obs[self._part]
+                for o in self._compared(outcome.next_obs)
             ]
         )
         appeal = novelty + rng.random(len(tried))
         appeal[outcome.reward > 0] = np.inf
+        appeal[~self._spec.legal_actions(obs).ravel()] = -np.inf
         actions: Array = appeal.reshape(len(obs), -1).argmax(axis=1)
         return actions
+
+    def _compared(self, obs: Array) -> Array:
+        return self._spec.split(obs)[0][..., : self._channels]

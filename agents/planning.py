@@ -63,7 +63,9 @@ def plan(
         outcome = dynamics.step(states, np.tile(np.arange(actions), len(active)), rng)
         values = np.where(outcome.terminated, 0, q_values(outcome.next_obs).max(axis=1)).tolist()
         rewards, ended = outcome.reward.tolist(), outcome.terminated.tolist()
-        for row in np.flatnonzero(spec.valid(outcome.next_obs) | outcome.terminated).tolist():
+        legal = spec.legal_actions(states[::actions]).ravel()
+        possible = legal & (spec.valid(outcome.next_obs) | outcome.terminated)
+        for row in np.flatnonzero(possible).tolist():
             search, parent, child = active[row // actions], parents[row // actions], None
             if not ended[row]:
                 child = outcome.next_obs[row]

@@ -1,16 +1,18 @@
 """A trained agent, as evaluations and users meet it."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..envs.game import Game
 from ..errors import UsageError
+from ..runtime import warn_once
 from ..specs import Array, Dynamics, Weights
 from . import weights
 from .dqn import DQN
 from .dyna import Dyna
+from .exploration import epsilon_greedy
 
 
 class Policy:
@@ -29,27 +31,89 @@ class Policy:
             raise UsageError("this run has no model to plan or imagine with")
         return self.agent.dynamics
 
-    def act(self, observations: Sequence[Any] | Array) -> Array:
-        """Maps a batch of the game's own observations to greedy actions."""
+    def act(self, observations: Any, action_masks: Sequence[Any] | Array | None = None) -> Any:
+        """Maps a batch of the game's own observations to its own actions, greedily."""
         if not len(observations):
             return np.zeros(0, np.int64)
-        return self.greedy(self.game.encode(observations)) + self.game.first_action
+        return self.game.actions.own_batch(self.greedy(self.encode(observations, action_masks)))
 
-    def q_values(self, observations: Sequence[Any] | Array) -> Array:
-        """Returns [batch, actions] for the game's own observations, or for stored ones."""
+    def q_values(
+        self, observations: Any, action_masks: Sequence[Any] | Array | None = None
+    ) -> Array:
+        """Returns [batch, actions] for the game's own observations, or for stored ones.
+
+        A masked action has minus infinity.
+        """
         spec = self.game.spec
         if not len(observations):
             return np.zeros((0, spec.num_actions), np.float32)
         stored = isinstance(observations, np.ndarray) and observations.dtype == spec.dtype
-        if stored and np.shape(observations)[1:] == spec.shape != self.game.observation_space.shape:
-            return self.agent.q_values(np.asarray(observations))
-        return self.agent.q_values(self.game.encode(observations))
+        if not (
+            stored and observations.shape[1:] == spec.shape != self.game.observation_space.shape
+        ):
+            observations = self.encode(observations, action_masks)
+        return np.where(
+            spec.legal_actions(observations), self.agent.q_values(observations), -np.inf
+        )
+
+    def encode(self, observations: Any, masks: Sequence[Any] | Array | None = None) -> Array:
+        """Returns stored observations. A mask that the game gives beside them may be left out."""
+        game = self.game
+        if masks is not None and not game.spec.masked:
+            raise UsageError("action_masks: this run was trained without them")
+        if masks is None and game.mask_source in ("info", "method"):
+            warn_once(
+                "no masks", "no action_masks were given, so the policy guesses the legal actions"
+            )
+            guessed = self.agent.policy.guess_legal(game.encode(observations)).numpy()
+            return game.encoding.encode(observations, guessed)
+        return game.encode(observations, masks)
 
     def greedy(self, obs: Array) -> Array:
         return self.agent.checked_actions("greedy_actions", self.agent.greedy_actions(obs), obs)
+
+    def scored(self, budget: int = 0) -> Callable[[Array], Array]:
+        """Returns the policy that evaluations score, with a fresh, fixed random stream."""
+        rng, epsilon = np.random.default_rng(0), self.config.eval_epsilon
+
+        def act(obs: Array) -> Array:
+            actions = self.plan(obs, budget, rng)
+            return (
+                epsilon_greedy(self.game.spec, obs, actions, epsilon, rng) if epsilon else actions
+            )
+
+        return act
 
     def plan(self, obs: Array, budget: int, rng: np.random.Generator) -> Array:
         """Searches with `budget` expansions for each observation; 0 is greedy."""
         if budget and self.dynamics and isinstance(self.agent, Dyna):
             return self.agent.plan(obs, budget, rng)
         return self.greedy(obs)
+
+
+class Prediction(NamedTuple):
+    next_obs: Any
+    """An array of the game's own observations, or a list of them for a Dict or Tuple."""
+    reward: Array
+    terminated: Array
+
+
+class Model:
+    """A run's world model, in the game's own terms."""
+
+    def __init__(self, policy: Policy, seed: int | None = None) -> None:
+        self.game, self._policy, self._dynamics = policy.game, policy, policy.dynamics
+        self.rng = np.random.default_rng(seed)
+
+    def step(
+        self, observations: Any, actions: Any, action_masks: Sequence[Any] | Array | None = None
+    ) -> Prediction:
+        """Samples what follows each of a batch of observations and actions."""
+        obs, numbers = (
+            self._policy.encode(observations, action_masks),
+            self.game.actions.numbers(actions),
+        )
+        if len(obs) != len(numbers):
+            raise UsageError(f"there are {len(obs)} observations and {len(numbers)} actions")
+        next_obs, reward, terminated, _ = self._dynamics.step(obs, numbers, self.rng)
+        return Prediction(self.game.decode(next_obs, observations), reward, terminated)

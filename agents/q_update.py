@@ -35,7 +35,7 @@ class QUpdate:
         self.optimizer = keras.optimizers.Adam(config.lr, epsilon=1e-6)
         self.optimizer.build(trainable)
         self._follow(1.0, 1.0)
-        self.compiled = compile_graph(self._updates, xla=self._online.encoder.xla)
+        self.compiled = compile_graph(self._updates, xla=self._online.xla)
         self._tags: list[str] = []
 
     def __call__(self, batches: Batch, lr: float, done: int) -> tuple[Array, dict[str, float]]:

@@ -27,10 +27,7 @@ class Rollouts:
     ) -> Array:
         """Adds one step of each rollout. Returns the observations of those that go on."""
         next_obs, reward, terminated, _ = outcome
-        valid = self._spec.valid(next_obs)
-        if self._spec.kind == "vector":  # a game may end by leaving its bounds
-            valid |= terminated & np.isfinite(next_obs).all(axis=1)
-        kept = valid & np.isfinite(reward) & ~stop
+        kept = self._spec.valid(next_obs) & np.isfinite(reward) & ~stop
         self.dropped += int((~kept).sum())
         unlinked = np.zeros(len(obs), np.int32)
         step = Transitions(obs, action, reward, next_obs, terminated, ~terminated & last, unlinked)

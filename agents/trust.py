@@ -67,19 +67,17 @@ class Trust:
         self.largest_reward = max(self.largest_reward, float(np.abs(fresh.reward).max()))
         # Early on the model improves fast, so the averages are short.
         rate = min(1.0, fresh.size / min(_MEMORY_ROWS, self.rows / 4))
-        copied = fresh.obs
-        if spec.kind == "pixels":  # older frames shift along, and the newest is repeated
-            copied = np.concatenate([copied[:, 1:], copied[:, -1:]], axis=1)
+        model_miss, copy_miss = _misses(spec, first.next_obs, second.next_obs, fresh)
         latest = {
-            "model_miss": _miss(spec, first.next_obs, second.next_obs, fresh),
-            "copy_miss": _miss(spec, copied, copied, fresh),
+            "model_miss": model_miss,
+            "copy_miss": copy_miss,
             "reward_miss": np.abs(first.reward - fresh.reward).mean(),
             "termination_miss": (first.terminated != fresh.terminated).mean(),
             "usual_uncertainty": np.quantile(first.uncertainty, 0.95),
         }
         for name, value in latest.items():
             setattr(self, name, float(getattr(self, name) + rate * (value - getattr(self, name))))
-        return first, accuracy(spec, first, fresh)
+        return first, accuracy(spec, first, fresh, self.largest_reward or 1.0)
 
 
 def appraise(
@@ -91,32 +89,51 @@ def appraise(
     return right | {"observation_error": trust.observation_error, "transitions": rows.size}
 
 
-def accuracy(spec: Spec, predicted: Outcome, real: Transitions) -> dict[str, float]:
+def accuracy(spec: Spec, predicted: Outcome, real: Transitions, scale: float) -> dict[str, float]:
     """Returns the share of rows that are right: in each part, and `exact` in all at once."""
     right = {
-        "reward": np.isclose(predicted.reward, real.reward, rtol=0.05, atol=1e-3),
+        "reward": np.isclose(predicted.reward, real.reward, rtol=0.05, atol=1e-3 * scale),
         "termination": predicted.terminated == real.terminated,
     }
-    if spec.classes:  # numbers and pixels are never exactly right
+    if spec.categorical:  # numbers and pixels are never exactly right
         right["observation"] = (predicted.next_obs == real.next_obs).reshape(real.size, -1).all(1)
         right["exact"] = right["observation"] & right["reward"] & right["termination"]
     return {name: float(rows.mean()) for name, rows in right.items()}
 
 
-def _miss(spec: Spec, first: Array, second: Array, real: Transitions) -> float:
+def _misses(spec: Spec, first: Array, second: Array, real: Transitions) -> tuple[float, float]:
+    """Returns the miss of the model and that of copying, summed over an observation's parts."""
+    model = copying = 0.0
+    columns = (spec.split(batch) for batch in (first, second, real.obs, real.next_obs))
+    for part, *batches in zip(spec.leaves, *columns, strict=True):
+        if part.frames > 1:  # only the newest frame is predicted
+            batches = [batch[..., : part.frame.shape[-1]] for batch in batches]
+        one, other, before, truth = batches
+        copied = before
+        if part.kind == "pixels":  # older frames shift along, and the newest is repeated
+            copied = np.concatenate([before[:, 1:], before[:, -1:]], axis=1)
+        ours, theirs = (
+            _miss(part, *pair, before, truth) for pair in ((one, other), (copied, copied))
+        )
+        scale = max(theirs, 1.0) if spec.parts and part.kind == "pixels" else 1.0
+        model, copying = model + ours / scale, copying + theirs / scale
+    return model, copying
+
+
+def _miss(spec: Spec, first: Array, second: Array, before: Array, truth: Array) -> float:
     """Estimates the squared error of a model's mean prediction from two of its samples.
 
     The product of the two samples' errors leaves out the model's own sampling noise, so a
     stochastic game's model is not blamed for it. Classes count as one-hot vectors.
     """
-    truth = real.next_obs
     if spec.classes:
         wrong = np.count_nonzero(first != truth) + np.count_nonzero(second != truth)
-        return float(wrong - np.count_nonzero(first != second)) / real.size
+        return float(wrong - np.count_nonzero(first != second)) / len(truth)
     if spec.kind == "pixels":
         truth = truth.astype(np.float32)
         return float(np.mean((first - truth) * (second - truth)))
-    change = np.mean((truth - real.obs) ** 2, axis=0)
+    truth = truth.astype(float)  # the squares of tiny or huge units are beyond float32
+    change = np.mean((truth - before) ** 2, axis=0)
     moving = change > 0  # each entry counts the same, whatever its unit
     errors = np.mean((first - truth) * (second - truth), axis=0)[moving] / change[moving]
     return float(errors.sum())

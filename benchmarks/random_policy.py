@@ -22,7 +22,7 @@ def main(path: Path) -> None:
     levels = [{"seed": s} for s in seeds.evaluation_levels(config.eval_seed, config.final_episodes)]
     for split, arguments in game.splits.items():
         scorer = Scorer(game, arguments)
-        episodes = scorer.play(lambda o: rng.integers(game.spec.num_actions, size=len(o)), levels)
+        episodes = scorer.play(lambda o: game.spec.random_actions(o, rng), levels, repeatable=False)
         value, low, high = mean([episode.total_reward for episode in episodes])
         print(f"{split}: return {value:.2f} [{low:.2f}, {high:.2f}] over {len(levels)} episodes")
 

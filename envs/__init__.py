@@ -2,6 +2,9 @@
 
 import importlib
 import re
+from typing import Any
+
+import gymnasium as gym
 
 from ..settings.groups import GameSettings
 from . import randdistshift
@@ -14,6 +17,7 @@ FAMILIES = (
     ("|".join(randdistshift.VARIANTS), "randdistshift.game", "RandDistShiftGame"),
     (r"(MiniGrid|BabyAI)-.*", "minigrid_games", "MiniGridGame"),
     (r"procgen-.*", "procgen", "ProcgenGame"),
+    (r"MinAtar/.*", "minatar_games", "MinAtarGame"),
     (r"ALE/.*", "atari", "AtariGame"),
 )
 
@@ -25,8 +29,16 @@ def open_game(config: GameSettings) -> Game:
             game: Game = getattr(importlib.import_module(f".{module}", __name__), name)(config)
             return game
     game = Game(config)
-    if game.has_mission():  # a user's own environment, built on MiniGrid
+    if game.declared.is_minigrid or _has_mission(
+        game.observation_space
+    ):  # a user's own environment, built on MiniGrid
         from .minigrid_games import MiniGridGame
 
         return MiniGridGame(config)
     return game
+
+
+def _has_mission(space: gym.Space[Any]) -> bool:
+    if not (isinstance(space, gym.spaces.Dict) and {"image", "mission"} <= set(space)):
+        return False
+    return type(space["mission"]).__name__.endswith("MissionSpace")

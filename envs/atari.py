@@ -1,41 +1,72 @@
-"""Atari through ale-py, with the preprocessing of Machado et al. (2018)."""
+"""Atari through ale-py. docs/games.md sets out the two protocols."""
 
 from typing import Any
 
 import gymnasium as gym
 
-from ..errors import UsageError
-from . import presets
 from .game import Arguments, Env, Game
 
 FRAME_SKIP = 4
-FRAME_STACK = 4
+MOST_NOOPS = 30
+
+
+class _Lives(gym.Wrapper[Any, Any, Any, Any]):
+    """Says in `info` when a life has been lost."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        obs, info = self.env.reset(seed=seed, options=options)
+        self._lives = info["lives"]
+        return obs, info
+
+    def step(self, action: Any) -> Any:
+        *step, info = self.env.step(action)
+        lost, self._lives = info["lives"] < self._lives, info["lives"]
+        return *step, info | {"life_lost": lost}
 
 
 class AtariGame(Game):
-    """84x84 grey frames, stacked four deep, with sticky actions and whole games as episodes."""
+    """84x84 grey frames, stacked four deep, with whole games as episodes."""
 
+    family = "Atari"
     limits_itself = True  # at 108,000 frames
+    frames = 4
 
     def build(self, arguments: Arguments) -> Env:
-        try:
-            import ale_py
-            import cv2
-        except ImportError as error:
-            raise UsageError(
-                f"Atari needs the `atari` extra ({error.name} is missing). "
-                'In the checkout, run: pip install ".[atari]"'
-            ) from None
+        import ale_py
+        import cv2
+
         cv2.setNumThreads(1)
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-        raw = {"frameskip": 1, "max_episode_steps": None, "obs_type": "grayscale"}
-        # Sticky actions already vary the starts, and no-ops would be uncounted steps.
-        env: Env = gym.wrappers.AtariPreprocessing(
-            super().build(raw | arguments), noop_max=0, frame_skip=FRAME_SKIP
+        raw: Arguments = {"frameskip": 1, "max_episode_steps": None, "obs_type": "grayscale"}
+        if self._is_100k:
+            raw["repeat_action_probability"] = 0.0
+        env = super().build(raw | arguments)
+        # Without sticky actions, only no-ops at the start make one episode differ from another.
+        sticky = (raw | arguments).get("repeat_action_probability", True)
+        waits = not sticky and env.get_wrapper_attr("get_action_meanings")()[0] == "NOOP"
+        env = gym.wrappers.AtariPreprocessing(
+            env, noop_max=MOST_NOOPS * waits, frame_skip=FRAME_SKIP
         )
         if self.config.max_episode_steps:
             env = gym.wrappers.TimeLimit(env, self.config.max_episode_steps)
-        return gym.wrappers.FrameStackObservation(env, FRAME_STACK)
+        return _Lives(env) if self._is_100k else env
 
     def preset(self) -> dict[str, Any]:
-        return presets.PIXELS | {"clip_rewards": True, "eval_episodes": 2, "final_episodes": 10}
+        scoring = {"eval_episodes": 2, "final_episodes": 10}
+        if self._is_100k:
+            scoring |= {"steps_stop": 100_000, "final_episodes": 100}
+        return (
+            super().preset()
+            | scoring
+            | {"clip_rewards": True, "eval_epsilon": 0.001 * self._is_100k}
+        )
+
+    def guess_kind(self, path: tuple[Any, ...], leaf: gym.Space[Any]) -> str:
+        return super().guess_kind(path, leaf) if self.config.wrappers else "pixels"
+
+    def ends_return(self, info: dict[str, Any]) -> bool:
+        return bool(info.get("life_lost"))
+
+    @property
+    def _is_100k(self) -> bool:
+        return self.config.atari_protocol == "100k"

@@ -1,46 +1,123 @@
-"""Collects real transitions from several environments at once."""
+"""Steps real environments, and collects their transitions."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import require_finite
+from ..errors import RunError, UsageError, require_finite
+from ..runtime import warn_once
 from ..specs import Array, Episode, Transitions
-from .game import Arguments, Env, Game
+from .deadlines import Deadline, Overdue
+from .game import Arguments, Game
+from .probes import as_reward
 
 Act = Callable[[Array], Array]
 """Maps a batch of encoded observations to actions."""
+Level = dict[str, Any]
+"""The arguments of an environment's `reset`."""
+_MOST_STUCK_IN_A_ROW = 5
+
+
+class Seen(NamedTuple):
+    """One of the game's own observations, with the legal actions if the game masks any."""
+
+    obs: Any
+    legal: Array | None
+
+
+class Watch:
+    """What the environments of one role share: its sign of life, and the levels that hang."""
+
+    def __init__(
+        self,
+        stall_timeout: float = 300.0,
+        beat: Callable[[], None] = lambda: None,
+        resetting: Callable[[int], None] = lambda seed: None,
+        stuck: Sequence[int] = (),
+    ) -> None:
+        """`resetting` is told each level's seed before its reset, and -1 after it."""
+        self.deadline = Deadline(0.9 * stall_timeout)
+        self.beat, self.resetting, self.stuck = beat, resetting, set(stuck)
 
 
 class TrackedEnv:
-    """One environment, and the tally of its current episode."""
+    """One environment, and the totals of its current episode."""
 
-    def __init__(self, game: Game, env: Env) -> None:
-        self._game, self.env = game, env
+    def __init__(self, game: Game, arguments: Arguments | None, watch: Watch | None = None) -> None:
+        self._game, self._arguments, self._watch = game, arguments, watch or Watch()
+        self._watch.beat()
+        self.env = game.make(arguments)
 
-    def reset(self, level: dict[str, Any]) -> Any:
-        """Starts an episode, with `level` as the arguments of the environment's `reset`."""
+    def reset(self, level: Level) -> Seen | None:
+        """Starts an episode. Returns None, with a warning, for a level whose reset hangs."""
+        watch, seed = self._watch, level.get("seed", -1)
+        if seed in watch.stuck:
+            return None
         self._total, self._length = 0.0, 0
-        return self.env.reset(**level)[0]
+        watch.beat()
+        watch.resetting(seed)
+        try:
+            with watch.deadline.enforced():
+                obs, info = self.env.reset(**level)
+        except Overdue:
+            watch.beat()
+            watch.stuck.add(seed)
+            waited = f"reset(seed={seed}) did not return in {watch.deadline.seconds:.0f} s"
+            warn_once(("stuck", seed), f"{waited}, so that level is left out")
+            with suppress(Exception):  # it was interrupted in the middle of something
+                self.env.close()
+            self.env = self._game.make(self._arguments)
+            return None
+        finally:
+            watch.resetting(-1)
+        return self._seen(obs, info, over=False)
 
-    def step(self, action: int) -> tuple[Any, float, bool, Episode | None]:
+    def step(self, action: int) -> tuple[Seen, float, bool, Episode | None]:
         """Returns the observation, reward and termination, and the episode if it is over."""
-        action += self._game.first_action
-        obs, raw_reward, terminated, truncated, info = self.env.step(action)
-        reward, terminated = float(raw_reward), bool(terminated)
+        game = self._game
+        self._watch.beat()
+        obs, raw_reward, terminated, truncated, info = self.env.step(game.actions.own(action))
+        reward, terminated = as_reward(raw_reward), bool(terminated)
         if not abs(reward) < 3e38:  # the limit of float32; NaN fails too
             require_finite(np.inf, f"a reward from the environment ({reward})")
         self._total += reward
         self._length += 1
+        seen = self._seen(obs, info, over=terminated or bool(truncated))
         if not (terminated or truncated):
-            return obs, reward, False, None
-        success = self._game.success(reward, terminated, info)
-        return obs, reward, terminated, Episode(self._total, self._length, success)
+            return seen, reward, game.ends_return(info), None
+        success = game.success(reward, terminated, info)
+        return seen, reward, terminated, Episode(self._total, self._length, success)
 
     def give_up(self) -> Episode:
         """Ends the episode as a failure."""
         return Episode(self._total, self._length, False)
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _seen(self, obs: Any, info: dict[str, Any], *, over: bool) -> Seen:
+        legal = self._game.legal_actions(self.env, obs, info)
+        if not over and legal is not None and not legal.any():
+            raise UsageError("the action mask allows no action, though the episode has not ended")
+        return Seen(obs, legal)
+
+
+def encode(game: Game, seen: Sequence[Seen]) -> Array:
+    observations = [each.obs for each in seen]
+    if not game.spec.masked:
+        return game.encoding.encode(observations)
+    everything = np.ones(game.spec.num_actions, bool)
+    legal = [everything if each.legal is None else each.legal for each in seen]
+    return game.encoding.encode(observations, np.array(legal))
+
+
+def close_all(envs: list[TrackedEnv]) -> None:
+    """Empties the list. One environment that fails to close does not keep the others open."""
+    with ExitStack() as stack:
+        while envs:
+            stack.callback(envs.pop().close)
 
 
 class Collector:
@@ -50,46 +127,69 @@ class Collector:
         self,
         game: Game,
         envs: int,
-        next_level: Callable[[], dict[str, Any]],
+        next_level: Callable[[], Level],
         arguments: Arguments | None = None,
+        watch: Watch | None = None,
     ) -> None:
-        self._game, self._next_level = game, next_level
-        self._slots = [TrackedEnv(game, game.make(arguments)) for _ in range(envs)]
-        self._obs = game.encode([slot.reset(next_level()) for slot in self._slots])
+        self._game, self._count, self._next_level = game, envs, next_level
+        self._arguments, self._watch = arguments, watch or Watch()
+        self._envs: list[TrackedEnv] = []
         self._first = 0
+        self.between_episodes: Callable[[], None] = lambda: None
+        """Called when an episode has ended, before the next reset. It may call `close`."""
+
+    def close(self) -> None:
+        """Closes the environments. Another `collect` makes new ones, and starts new episodes."""
+        close_all(self._envs)
 
     def collect(self, act: Act, steps: int, max_episodes: int) -> tuple[Transitions, list[Episode]]:
         """Takes `steps` steps, or fewer if `max_episodes` episodes end first."""
-        rows = Transitions.empty(self._game.spec, steps)
+        self._open()
+        chunk = Transitions.empty(self._game.spec, steps)
         episodes: list[Episode] = []
-        taken, envs = 0, len(self._slots)
+        taken, envs = 0, self._count
         while taken < steps and len(episodes) < max_episodes:
             # A step ends at most one episode, so this many cannot overshoot either limit.
             count = min(envs, steps - taken, max_episodes - len(episodes))
-            episodes += self._step(act, rows.take(slice(taken, taken + count)))
+            episodes += self._step(act, chunk.take(slice(taken, taken + count)))
             taken += count
-        rows = rows.take(slice(taken))
-        # Environments take strict turns, so an episode's next step is `envs` rows on.
-        goes_on = ~(rows.terminated | rows.truncated) & (np.arange(taken) + envs < taken)
-        rows.successor[goes_on] = envs
-        return rows, episodes
+        chunk = chunk.take(slice(taken))
+        # Environments take strict turns, so an episode's next step is `envs` places on.
+        goes_on = ~(chunk.terminated | chunk.truncated) & (np.arange(taken) + envs < taken)
+        chunk.successor[goes_on] = envs
+        return chunk, episodes
 
-    def _step(self, act: Act, rows: Transitions) -> list[Episode]:
-        """Fills `rows` with one step each from the environments whose turn it is."""
-        turns = (self._first + np.arange(rows.size)) % len(self._slots)
-        self._first = (int(turns[-1]) + 1) % len(self._slots)
-        rows.obs[:] = self._obs[turns]
-        rows.action[:] = act(rows.obs)
-        actions = rows.action.tolist()
-        results = [self._slots[i].step(a) for i, a in zip(turns.tolist(), actions, strict=True)]
-        observations, rewards, terminated, endings = zip(*results, strict=True)
+    def _open(self) -> None:
+        if not self._envs:
+            for _ in range(self._count):
+                self._envs.append(TrackedEnv(self._game, self._arguments, self._watch))
+            self._obs = encode(self._game, [self._start(env) for env in self._envs])
+
+    def _start(self, env: TrackedEnv) -> Seen:
+        for _ in range(_MOST_STUCK_IN_A_ROW):
+            if seen := env.reset(self._next_level()):
+                return seen
+        raise RunError(f"reset did not return for {_MOST_STUCK_IN_A_ROW} levels in a row")
+
+    def _step(self, act: Act, steps: Transitions) -> list[Episode]:
+        """Fills `steps` with one each from the environments whose turn it is."""
+        turns = (self._first + np.arange(steps.size)) % self._count
+        self._first = (int(turns[-1]) + 1) % self._count
+        steps.obs[:] = self._obs[turns]
+        steps.action[:] = act(steps.obs)
+        actions = steps.action.tolist()
+        results = [self._envs[i].step(a) for i, a in zip(turns.tolist(), actions, strict=True)]
+        seen, rewards, terminated, endings = zip(*results, strict=True)
         # Encoded before any reset, since an environment may reuse its observation's array.
-        rows.next_obs[:] = self._obs[turns] = self._game.encode(observations)
-        rows.reward[:] = self._game.training_reward(np.array(rewards))
-        rows.terminated[:] = terminated
+        steps.next_obs[:] = self._obs[turns] = encode(self._game, seen)
+        steps.reward[:] = self._game.training_reward(np.array(rewards))
+        steps.terminated[:] = terminated
         over = np.array([ending is not None for ending in endings])
-        rows.truncated[:] = over & ~rows.terminated
+        steps.truncated[:] = over & ~steps.terminated
         if over.any():
-            fresh = [self._slots[i].reset(self._next_level()) for i in turns[over]]
-            self._obs[turns[over]] = self._game.encode(fresh)
+            self.between_episodes()
+            if self._envs:
+                fresh = [self._start(self._envs[i]) for i in turns[over]]
+                self._obs[turns[over]] = encode(self._game, fresh)
+            self._open()
         return [ending for ending in endings if ending]

@@ -1,35 +1,55 @@
 """Any Gymnasium environment with discrete actions, and the base of every family of games."""
 
+import dataclasses
 import re
-import warnings
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from .. import plugins
 from ..errors import UsageError, suggestion
+from ..runtime import warn_once
 from ..settings.groups import GameSettings
 from ..specs import Array, Dynamics, Spec
-from . import presets, spaces
+from . import actions, making, presets, probes, wrappers
+from .making import Arguments
+from .observations import guessing, leaves
+from .observations.encoding import Encoding
+from .observations.leaves import Leaves, Path
+from .wrappers import Env
 
-Env = gym.Env[Any, Any]
-Arguments = dict[str, Any]
-FALLBACK_EPISODE_STEPS = 1000
+if TYPE_CHECKING:
+    from .observations.palette import Palette
+
+__all__ = ["VALIDATION", "Arguments", "Env", "Game"]
+
 VALIDATION = "validation"
 _OF_FAMILIES = {
     "RandDistShift": ("size_world",),
     "MiniGrid": ("full_view",),
+    "Atari": ("atari_protocol",),
     "Procgen": ("procgen_mode", "num_levels", "start_level"),
 }
-_OTHER_IDS = ("MiniGrid-Empty-8x8-v0", "procgen-coinrun-v0", "ALE/Pong-v5")
+_SAMPLED_STEPS = 48
+
+
+class Declared(NamedTuple):
+    """What an environment says of itself, before it is reset."""
+
+    observations: gym.Space[Any]
+    frame: gym.Space[Any]
+    frames: int | None
+    actions: gym.Space[Any]
+    has_limit: bool
+    is_minigrid: bool
 
 
 class Game:
-    """Makes a game's environments, and translates their observations for the networks."""
+    """Makes a game's environments, and translates their observations and actions."""
 
     family: ClassVar[str] = ""
     has_layouts: ClassVar[bool] = False
@@ -38,6 +58,8 @@ class Game:
     """Whether the environment truncates episodes with no `TimeLimit` wrapper."""
     library_bytes: ClassVar[float] = 0
     """The memory that the game's library takes in each process, where that is large."""
+    frames: ClassVar[int] = 1
+    """The default of `frame_stack`."""
 
     def __init__(self, config: GameSettings) -> None:
         self.config = config
@@ -45,52 +67,44 @@ class Game:
     # What a family overrides.
 
     def build(self, arguments: Arguments) -> Env:
-        """Returns a new environment that gives the game's own observations."""
-        module, _, name = self.config.game.rpartition(":")
-        if factory := self._factory():
-            return self._from_factory(factory, arguments)
-        if module:
-            plugins.import_module(module)
-        if name not in gym.registry:
-            hint = suggestion(name, [*gym.registry, *_OTHER_IDS])
-            if "NoFrameskip" in name:
-                hint = " Atari games have ids such as ALE/Pong-v5."
-            raise UsageError(f"unknown game {self.config.game!r}.{hint}")
+        """Returns a new environment, before `wrappers` and `frame_stack`."""
         limit = {"max_episode_steps": self.config.max_episode_steps}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # each process would repeat them for each copy
-            return gym.make(name, disable_env_checker=True, **(limit | arguments))
+        return making.build(self.config.game, limit | arguments)
 
     def preset(self) -> dict[str, Any]:
         """Returns the settings that replace the defaults for this game."""
-        return presets.BY_KIND[self.spec.kind]
-
-    def ignored_settings(self) -> dict[str, str]:
-        """Returns the settings that only other games read, each with the reason."""
-        return {
-            name: f"it is for {family}"
-            for family, names in _OF_FAMILIES.items()
-            for name in names
-            if family != self.family
-        }
+        return presets.BY_KIND[self.spec.main.kind]
 
     def own_splits(self) -> dict[str, Arguments]:
         return {"train": {}}
 
-    def describe(self, space: gym.Space[Any], num_actions: int) -> Spec:
-        return spaces.describe(space, num_actions)
+    def validation_split(self) -> Arguments:
+        """Returns the arguments for the levels that choose the best checkpoint."""
+        return {}
 
-    def encode(self, observations: Sequence[Any] | Array) -> Array:
-        """Turns a batch of the game's own observations into the form of `spec`."""
-        return spaces.encode(self.observation_space, self.spec, observations)
+    def caveats(self, episodes: int) -> list[str]:
+        """Says which splits are not held out from a run of about so many episodes."""
+        return []
+
+    def guess_kind(self, path: Path, leaf: gym.Space[Any]) -> str:
+        """Returns how to read one leaf of the observation."""
+        return guessing.from_values(path, leaf, lambda: self.seen(path))
+
+    def single_kinds(self, own: Leaves) -> dict[Path, str]:
+        """Returns the kinds for `read_as single`."""
+        return guessing.from_spaces(own)
+
+    def palette(self) -> "Palette | None":
+        """Returns the game's MiniGrid cells, if it has only a few of them."""
+        return None
 
     def success(self, reward: float, terminated: bool, info: dict[str, Any]) -> bool | None:
         """Judges an episode by its last step. None means that the game has no such notion."""
         return bool(info["is_success"]) if "is_success" in info else None
 
-    def picture(self, obs: Array) -> Array:
-        """Draws one encoded observation as RGB."""
-        return spaces.picture(self.spec, obs)
+    def ends_return(self, info: dict[str, Any]) -> bool:
+        """Says whether learning takes this step as an ending, though its episode goes on."""
+        return False
 
     def layouts(self, arguments: Arguments, seeds: Sequence[int]) -> Array:
         """Returns the levels that `reset` would draw from `seeds`."""
@@ -108,30 +122,58 @@ class Game:
         """Marks the optimal actions for one encoded observation, where there is a solver."""
         return None
 
-    # What every game shares.
+    # Environments.
 
-    def make(self, arguments: Arguments | None = None) -> Env:
-        """Returns an environment with `arguments` over `env_kwargs`."""
-        arguments = self.config.env_kwargs | (arguments or {})
+    def make(self, arguments: Arguments | None = None, *, cut: bool = True) -> Env:
+        """Returns an environment with `arguments` over `env_kwargs`, and all its wrappers."""
+        config, env = self.config, None
+        arguments = config.env_kwargs | (arguments or {})
         try:
             env = self.build(arguments)
-        except UsageError:
-            raise
+            for name, keywords in config.wrapper_calls:
+                env = making.checked(name, plugins.load_class(name)(env, **keywords))
+            if (frames := config.frame_stack or self.frames) > 1:
+                env = gym.wrappers.FrameStackObservation(env, frames)
         except Exception as error:
-            raise UsageError(
-                f"cannot make {self.config.game} with arguments {arguments}: "
-                f"{type(error).__name__}: {error}"
+            if env:
+                env.close()
+            raise (
+                error
+                if isinstance(error, UsageError)
+                else making.failure(config.game, arguments, error)
             ) from error
-        actions = env.action_space
-        if not isinstance(actions, gym.spaces.Discrete):
-            env.close()
-            kind = "continuous" if isinstance(actions, gym.spaces.Box) else "compound"
-            raise UsageError(
-                f"{self.config.game} has {kind} actions ({actions}); DQN needs a Discrete space"
-            )
-        if not self.limits_itself and not (env.spec and env.spec.max_episode_steps):
-            env = gym.wrappers.TimeLimit(env, FALLBACK_EPISODE_STEPS)
-        return env
+        unlimited = not (self.limits_itself or wrappers.has_limit(env))
+        return wrappers.FallbackLimit(env) if cut and unlimited else env
+
+    @contextmanager
+    def trial(self, arguments: Arguments | None = None) -> Iterator[tuple[Env, probes.Prober]]:
+        """Yields an environment to try out, and closes it."""
+        prober = probes.Prober(self.config.game, self.actions, self.legal_actions)
+        with probes.global_randomness_kept(), closing(self.make(arguments, cut=False)) as env:
+            yield env, prober
+
+    def declare(self, arguments: Arguments) -> Declared:
+        with probes.global_randomness_kept(), closing(self.make(arguments, cut=False)) as env:
+            ours = (self.config.frame_stack or self.frames) > 1
+            single = self.config.read_as == "single" and not ours
+            frame, frames = (env.observation_space, None) if single else wrappers.frame_stack(env)
+            bases = {base.__name__ for base in type(env.unwrapped).__mro__}
+            limited = self.limits_itself or wrappers.has_limit(env)
+            spaces = env.observation_space, frame, frames, env.action_space
+            return Declared(*spaces, limited, "MiniGridEnv" in bases)
+
+    @cached_property
+    def declared(self) -> Declared:
+        return self.declare({})
+
+    @property
+    def observation_space(self) -> gym.Space[Any]:
+        return self.declared.observations
+
+    @property
+    def is_altered(self) -> bool:
+        """Whether settings stand between the game's own rules and what the agent sees."""
+        return bool(self.config.wrappers or self.declared.frames)
 
     @cached_property
     def splits(self) -> dict[str, Arguments]:
@@ -147,60 +189,180 @@ class Game:
                 raise UsageError(f"eval_splits: {name} must map argument names to values")
         return self.own_splits() | self.config.eval_splits
 
-    @cached_property
-    def _spaces(self) -> tuple[gym.Space[Any], Any]:
-        with closing(self.make()) as env:
-            return env.observation_space, env.action_space
-
-    @property
-    def observation_space(self) -> gym.Space[Any]:
-        return self._spaces[0]
-
-    @cached_property
-    def spec(self) -> Spec:
-        return self.describe(self.observation_space, gym.spaces.flatdim(self._spaces[1]))
-
-    @cached_property
-    def first_action(self) -> int:
-        """The game's own number for the networks' action 0."""
-        return int(self._spaces[1].start)
-
-    def _factory(self) -> Callable[..., Env] | None:
-        """Returns the class or function that the game names, if it is not a registered id."""
-        module, _, name = self.config.game.rpartition(":")
-        if not module or name in gym.registry:
-            return None
-        if not plugins.is_live(self.config.game):
-            found = hasattr(plugins.import_module(module), name.partition(".")[0])
-            if not found or name in gym.registry:
-                return None
-        factory: Callable[..., Env] = plugins.load_class(self.config.game)
-        return factory
-
-    def _from_factory(self, factory: Callable[..., Env], arguments: Arguments) -> Env:
-        limit = arguments.get("max_episode_steps", self.config.max_episode_steps)
-        env = factory(**{k: v for k, v in arguments.items() if k != "max_episode_steps"})
-        return gym.wrappers.TimeLimit(env, limit) if limit else env
-
-    def has_mission(self) -> bool:
-        space = self.observation_space
-        return isinstance(space, gym.spaces.Dict) and {"image", "mission"} <= set(space)
-
     def check_split(self, name: str, arguments: Arguments) -> None:
         """Raises `UsageError` unless a network trained on this game fits the split."""
-        with self.make(arguments) as env:
-            other = self.describe(env.observation_space, gym.spaces.flatdim(env.action_space))
-            first, _ = env.reset(seed=0)
-        theirs, ours = (
-            f"observations {spec.shape}, classes {spec.classes} and {spec.num_actions} actions"
-            for spec in (other, self.spec)
-        )
-        if theirs != ours:
-            raise UsageError(f"split {name} has {theirs}, but training has {ours}")
+        other = self.declare(arguments)
         try:
-            self.encode([first])
-        except ValueError as error:
+            if leaves.of_space(other.frame).keys() != self.kinds.keys():
+                raise UsageError(f"its observations are {other.frame}")
+            theirs, ours = (
+                f"{spec.num_actions} actions and observations "
+                + ", ".join(f"{part.shape} of classes {part.classes}" for part in spec.leaves)
+                for spec in (self._encoding(other).spec, self.spec)
+            )
+            if theirs != ours:
+                raise UsageError(f"it has {theirs}, but training has {ours}")
+            with self.trial(arguments) as (env, prober):
+                steps = prober.observations(env, 8)
+            self.encoding.encode([step.obs for step in steps]) if steps else None
+        except UsageError as error:
+            if name == "train":
+                raise
             raise UsageError(f"split {name} does not fit the training game: {error}") from None
+
+    def ignored_settings(self) -> dict[str, str]:
+        """Returns the settings that only other games read, each with the reason."""
+        others = {family: names for family, names in _OF_FAMILIES.items() if family != self.family}
+        return {name: f"it is for {family}" for family, names in others.items() for name in names}
+
+    def settle(self, *, prefer_single: bool = False) -> dict[str, Any]:
+        """Returns the settings that trying the game out decides, for a run to keep.
+
+        A network of the user's own may count on the one part that the space alone implies, so
+        with `prefer_single` that is kept.
+        """
+        kinds = {leaves.name(path): kind for path, kind in self.kinds.items()}
+        found: dict[str, Any] = {"read_as": kinds.get("observation") if () in self.kinds else kinds}
+        if self.config.read_as == "single":
+            found["read_as"] = "single"
+        elif prefer_single and (single := self._as_single()) and single.spec != self.spec:
+            vars(self).clear()
+            vars(self).update(vars(single))
+            found["read_as"] = "single"
+        found["action_mask"] = self.mask_source
+        if not self.declared.has_limit:
+            with self.trial() as (env, prober):
+                found["max_episode_steps"] = prober.fixed_length(env)
+        return found
+
+    def _as_single(self) -> "Game | None":
+        single = type(self)(dataclasses.replace(self.config, read_as="single"))
+        try:
+            return single if single.spec else None
+        except UsageError:
+            return None
+
+    # Actions.
+
+    @cached_property
+    def actions(self) -> actions.Actions:
+        return actions.Actions(self.declared.actions, self.config.game)
+
+    @property
+    def first_action(self) -> int:
+        """A Discrete game's own number for the networks' action 0."""
+        return int(self.actions.low[0])
+
+    @cached_property
+    def mask_source(self) -> str:
+        """The setting `action_mask`, never `auto`."""
+        asked = self.config.action_mask
+        parts = [
+            f"observation.{leaves.name(path)}"
+            for path in leaves.of_space(self.declared.frame)
+            if path
+        ]
+        if asked not in (choices := ("auto", "none", "info", "method", *parts)):
+            raise UsageError(f"action_mask: {asked!r} is not one of {', '.join(choices)}")
+        return self.offered_mask() if asked == "auto" else asked
+
+    def offered_mask(self, only: str | None = None) -> str:
+        """Returns where the game gives a mask that fits its actions, or `none`."""
+        prober = probes.Prober(self.config.game, self.actions, lambda *_: None)
+        with probes.global_randomness_kept(), closing(self.make()) as env:
+            for first, _ in zip(prober.episode(env, 0), range(1), strict=False):
+                for source in (
+                    [only] if only else actions.mask_sources(env, self.declared.frame, first.info)
+                ):
+                    try:
+                        if self._read_mask(source, env, first.obs, first.info) is not None:
+                            return source
+                    except (UsageError, AttributeError) as error:
+                        warn_once(
+                            ("mask", source), f"the action mask in {source} is not used: {error}"
+                        )
+                break
+        return "none"
+
+    def legal_actions(self, env: Env, obs: Any, info: dict[str, Any]) -> Array | None:
+        """Returns [actions] booleans for the step that `env` has just made, if it masks any."""
+        return self._read_mask(self.mask_source, env, obs, info)
+
+    def _read_mask(self, source: str, env: Any, obs: Any, info: dict[str, Any]) -> Array | None:
+        if source == "none":
+            return None
+        if source in ("info", "method"):
+            mask = actions.side_mask(source, env, info)
+        else:
+            mask = leaves.pick(obs, self._paths[source.removeprefix("observation.")])
+            mask = mask[-1] if self.declared.frames else mask
+        return None if mask is None else self.actions.legal(mask)
+
+    # Observations.
+
+    @cached_property
+    def _paths(self) -> dict[str, Path]:
+        return {leaves.name(path): path for path in leaves.of_space(self.declared.frame)}
+
+    @cached_property
+    def kinds(self) -> dict[Path, str]:
+        """How each leaf of the observation is read."""
+        own = leaves.of_space(self.declared.frame)
+        asked: Any = self.config.read_as
+        if asked == "single":
+            return self.single_kinds(own)
+        by_name = asked if isinstance(asked, dict) else dict.fromkeys(self._paths, asked)
+        for name in by_name.keys() - self._paths.keys():
+            hint = suggestion(name, self._paths) or f" There are {', '.join(self._paths)}."
+            raise UsageError(f"read_as: the observation has no part {name!r}.{hint}")
+        chosen = {path: by_name.get(name, "auto") for name, path in self._paths.items()}
+        return {
+            p: self.guess_kind(p, own[p]) if kind == "auto" else kind for p, kind in chosen.items()
+        }
+
+    def seen(self, path: Path) -> Array:
+        """Returns some real values of one leaf."""
+        values = leaves.gather(self._samples, path)
+        return values[:, -1] if self.declared.frames else values
+
+    @cached_property
+    def _samples(self) -> list[Any]:
+        with self.trial() as (env, prober):
+            return [step.obs for step in prober.observations(env, _SAMPLED_STEPS)]
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return self._encoding(self.declared)
+
+    def _encoding(self, declared: Declared) -> Encoding:
+        count = actions.Actions(declared.actions, self.config.game).count
+        masked, frames = self.mask_source != "none", declared.frames
+        return Encoding(
+            declared.frame, self.kinds, count, frames=frames, masked=masked, palette=self.palette()
+        )
+
+    @property
+    def spec(self) -> Spec:
+        return self.encoding.spec
+
+    def encode(self, observations: Any, masks: Sequence[Any] | Array | None = None) -> Array:
+        """Turns a batch of the game's own observations, and any masks, into the form of `spec`."""
+        if masks is None and self.mask_source.startswith("observation."):
+            found = leaves.gather(observations, self._paths[self.mask_source.partition(".")[2]])
+            masks = found[:, -1] if self.declared.frames else found
+        if masks is None or not self.spec.masked:
+            return self.encoding.encode(observations)
+        everything = np.ones(self.actions.count, bool)
+        legal = [everything if mask is None else self.actions.legal(mask) for mask in masks]
+        return self.encoding.encode(observations, np.array(legal))
+
+    def decode(self, stored: Array, before: Any) -> Any:
+        """Returns stored observations in the game's own form. They follow those of `before`."""
+        return self.encoding.decode(stored, before)
+
+    def picture(self, obs: Array) -> Array:
+        """Draws one encoded observation as RGB."""
+        return self.encoding.picture(obs)
 
     def training_reward(self, reward: Array) -> Array:
         return np.clip(reward, -1, 1) if self.config.clip_rewards else reward

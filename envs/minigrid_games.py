@@ -1,41 +1,65 @@
-"""MiniGrid's own games, with cells as categories."""
+"""MiniGrid and BabyAI, and any game that is built on them."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.wrappers.utils import create_zero_array
+from minigrid.core.mission import MissionSpace
 from minigrid.wrappers import FullyObsWrapper
 
-from ..specs import Array, Spec
+from ..runtime import warn_once
+from ..specs import Array
 from . import presets
-from .cells import Palette, cell
 from .game import Arguments, Env, Game
+from .observations.leaves import Leaves, Path
+from .observations.palette import AGENT, EVERYTHING, cell
 
-_OBJECTS = ("empty", "unseen", "wall", "floor", "key", "ball", "box", "goal", "lava")
-_PALETTE = Palette(
-    [*map(cell, _OBJECTS), *(cell("door", state=state) for state in range(3))], coloured=True
-)
+_NOTHING = np.array(cell("empty"), np.uint8)
+_IMAGE = ("image",)
+create_zero_array.register(MissionSpace, lambda _: "")  # so that Gymnasium can stack frames
+
+
+class Carrying(gym.ObservationWrapper[Any, Any, Any]):
+    """Adds the cell of the object that the agent carries, which the whole grid leaves out."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        carried = gym.spaces.Box(0, 255, (3,), np.uint8)
+        self.observation_space = gym.spaces.Dict(
+            env.observation_space.spaces | {"carrying": carried}
+        )
+
+    def observation(self, observation: Any) -> Any:
+        thing = getattr(self.unwrapped, "carrying", None)
+        return observation | {"carrying": np.uint8(thing.encode()) if thing else _NOTHING}
 
 
 class MiniGridGame(Game):
-    """The network sees the `image` of each Dict observation, and not its mission text."""
-
     family = "MiniGrid"
     limits_itself = True
 
     def build(self, arguments: Arguments) -> Env:
-        env = super().build(arguments)
-        return FullyObsWrapper(env) if self.config.full_view else env
+        env: Any = super().build(arguments)
+        space, single = env.observation_space, self.config.read_as == "single"
+        if not (self.config.full_view and _is_plain(space)):
+            return env  # type: ignore[no-any-return]
+        inner = env.unwrapped
+        sides = (inner.agent_view_size,) * 2, (inner.width, inner.height)
+        if not single and space["image"].shape[:2] not in sides:  # it has been rendered
+            return env  # type: ignore[no-any-return]
+        return FullyObsWrapper(env) if single else Carrying(FullyObsWrapper(env))
 
     def preset(self) -> dict[str, Any]:
-        users_own = not self.config.game.startswith(("MiniGrid-", "BabyAI-"))
+        if (main := self.spec.main).kind != "grid":
+            return super().preset()
+        known = self.config.game.startswith(("MiniGrid-", "BabyAI-")) and not self.config.wrappers
         return presets.BY_KIND["grid"] | {
-            "type_extractor": "egocentric" if self.config.full_view else "mlp",
+            "type_extractor": "egocentric" if main.has_agent else "mlp",
             "steps_stop": 30_000,
-            "return_min": None if users_own else -1.0,
-            "return_max": None if users_own else 1.0,
+            "return_min": -1.0 if known else None,
+            "return_max": 1.0 if known else None,
             "gamma": 0.9,
             "n_step": 1,
             "size_batch": 64,
@@ -51,27 +75,60 @@ class MiniGridGame(Game):
             "eval_every_steps": 10_000,
         }
 
-    def describe(self, space: gym.Space[Any], num_actions: int) -> Spec:
-        assert isinstance(space, gym.spaces.Dict)
-        width, height, _ = space["image"].shape or ()
-        spec = Spec("grid", (width, height, 2), num_actions, _PALETTE.classes)
-        return dataclasses.replace(spec, has_agent=self.config.full_view)
+    def guess_kind(self, path: Path, leaf: gym.Space[Any]) -> str:
+        shape = leaf.shape or ()
+        if path == ("carrying",) and shape == (3,):
+            return "minigrid"
+        if path == ("direction",):
+            return "ignore"  # the whole grid shows it, and a partial view is turned to it
+        symbolic = len(shape) == 3 and shape[2] == 3 and leaf.dtype == np.uint8
+        if symbolic and (images := self.seen(path)).dtype == np.uint8 and EVERYTHING.knows(images):
+            whole = ((images[..., 0] == AGENT).sum(axis=(1, 2)) == 1).all()
+            return "minigrid" if whole else "minigrid_view"
+        return super().guess_kind(path, leaf)
 
-    def encode(self, observations: Sequence[Any] | Array | Mapping[str, Any]) -> Array:
+    def single_kinds(self, own: Leaves) -> dict[Path, str]:
+        if not _is_plain(self.declared.frame):
+            return super().single_kinds(own)
+        image = "minigrid" if self.config.full_view else "minigrid_view"
+        return dict.fromkeys(own, "ignore") | {_IMAGE: image}
+
+    def encode(self, observations: Any, masks: Sequence[Any] | Array | None = None) -> Array:
         """Takes Dict observations, one Dict of batches, or the images alone."""
+        try:
+            return super().encode(self._completed(observations), masks)
+        except ValueError as error:
+            if self.spec.main.has_agent and "shape" in str(error) and "for image" in str(error):
+                raise type(error)(f"{error}: wrap the game in FullyObsWrapper") from None
+            raise
+
+    def decode(self, stored: Array, before: Any) -> Any:
+        following = super().decode(stored, self._completed(before))
+        if self.kinds.get(_IMAGE) == "minigrid" and ("direction",) in self.kinds:
+            for obs in following:  # the agent's cell has the only heading
+                obs["direction"] = (obs["image"][..., 2] * (obs["image"][..., 0] == AGENT)).sum(
+                    (-2, -1)
+                )
+        return following
+
+    def _completed(self, observations: Any) -> Any:
+        """Fills in what an environment from `gymnasium.make`, or an image alone, lacks."""
+        if self.declared.frames or not _is_plain(self.declared.frame):
+            return observations
         if isinstance(observations, Mapping):
-            observations = observations["image"]
-        images = np.array([o["image"] if isinstance(o, Mapping) else o for o in observations])
-        hint = ": wrap the game in FullyObsWrapper" if self.config.full_view else ""
-        if images.shape[1:] != (*self.spec.shape[:2], 3):
-            raise ValueError(f"expected grids of {self.spec.shape[:2]}, not {images.shape}{hint}")
-        encoded = _PALETTE.encode(images)
-        if not self.spec.valid(encoded).all():  # a partial view of a 7x7 game has the right shape
-            raise ValueError(f"expected one agent in each grid{hint}")
-        return encoded
+            columns = zip(*observations.values(), strict=True)
+            observations = [dict(zip(observations, each, strict=True)) for each in columns]
+        given = [obs if isinstance(obs, Mapping) else {"image": obs} for obs in observations]
+        blank = {"carrying": _NOTHING, "mission": "", "direction": 0}
+        for key in blank.keys() - given[0].keys():
+            if self.kinds.get((key,), "ignore") != "ignore":
+                message = f"these observations have no {key}, so it is taken to be empty"
+                warn_once(("lacking", key), f"{message}; policy.game.make() gives whole ones")
+        return [blank | dict(obs) for obs in given]
 
     def success(self, reward: float, terminated: bool, info: dict[str, Any]) -> bool:
         return terminated and reward > 0
 
-    def picture(self, obs: Array) -> Array:
-        return _PALETTE.picture(obs)
+
+def _is_plain(space: gym.Space[Any]) -> bool:
+    return isinstance(space, gym.spaces.Dict) and {"image", "mission"} <= set(space)

@@ -9,6 +9,7 @@ from ..specs import Kind
 GENERAL: dict[str, Any] = {
     "type_extractor": "mlp",
     "world_model": "mlp",
+    "normalize": True,
     "size_model": 128,
     "return_min": None,
     "return_max": None,
@@ -77,6 +78,8 @@ def for_game(config: GameSettings, gamma: float | None) -> dict[str, Any]:
     """Returns what is known of a particular game that belongs to no family."""
     if config.game != "CartPole-v1":
         return {}
-    if config.env_kwargs or (gamma or 0) > GENERAL["gamma"]:  # either may move the bounds
+    if (
+        config.env_kwargs or config.wrappers or (gamma or 0) > GENERAL["gamma"]
+    ):  # each may move the bounds
         return {"steps_stop": 30_000}
     return {"steps_stop": 30_000, "return_min": 0.0, "return_max": 100.0}

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..errors import UsageError, suggestion
 from ..specs import Array
-from . import presets
 from .game import Arguments, Env, Game
 
 NAMES = (
@@ -16,6 +15,7 @@ NAMES = (
 )
 _IDS = {f"procgen-{name}-v0": name for name in NAMES}
 _TEST_LEVELS = 2**28
+_VALIDATION_LEVELS = 2**27
 
 
 class ProcgenEnv(gym.Env[Array, int]):
@@ -55,7 +55,7 @@ class ProcgenEnv(gym.Env[Array, int]):
 
 
 class ProcgenGame(Game):
-    """Trains on `num_levels` levels. The `test` split draws from the levels after them."""
+    """`train` is the training levels themselves. `test` follows them, and validation follows it."""
 
     family = "Procgen"
     limits_itself = True
@@ -75,13 +75,22 @@ class ProcgenGame(Game):
         limit = config.max_episode_steps
         return gym.wrappers.TimeLimit(env, limit) if limit else env
 
-    def preset(self) -> dict[str, Any]:
-        return presets.PIXELS
-
     def own_splits(self) -> dict[str, Arguments]:
+        return {"train": {}, "test": {"start_level": self._after, "num_levels": _TEST_LEVELS}}
+
+    def validation_split(self) -> Arguments:
+        return {"start_level": self._after + _TEST_LEVELS, "num_levels": _VALIDATION_LEVELS}
+
+    def caveats(self, episodes: int) -> list[str]:
+        if not (vars(self.config) | self.config.env_kwargs)["num_levels"]:
+            return ["with num_levels 0 training draws from all levels, so no split is held out"]
+        return []
+
+    @property
+    def _after(self) -> int:
+        """The first level after the training ones."""
         levels = vars(self.config) | self.config.env_kwargs
-        after = levels["start_level"] + levels["num_levels"]
-        return {"train": {}, "test": {"start_level": after, "num_levels": _TEST_LEVELS}}
+        return int(levels["start_level"] + levels["num_levels"])
 
 
 def _import_envpool() -> Any:

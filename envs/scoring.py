@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import RunError
 from ..specs import Episode
-from .collection import Act, TrackedEnv
+from .collection import Act, Level, Seen, TrackedEnv, Watch, close_all, encode
 from .game import Arguments, Game
 
 _MAX_ENVS = {"pixels": 8}  # an emulator takes tens of megabytes
@@ -15,36 +16,64 @@ _MAX_ENVS = {"pixels": 8}  # an emulator takes tens of megabytes
 class Scorer:
     """Plays one episode a level on one split, many at a time."""
 
-    def __init__(self, game: Game, arguments: Arguments) -> None:
-        self._game, self._arguments = game, arguments
-        self._slots: list[TrackedEnv] = []
+    def __init__(
+        self, game: Game, arguments: Arguments, watch: Watch | None = None, *, alone: bool = False
+    ) -> None:
+        """With `alone`, there is one environment, and it is open only during `play`."""
+        self._game, self._arguments, self._watch = game, arguments, watch or Watch()
+        many = _MAX_ENVS.get(game.spec.main.kind, 128 if game.has_layouts else 32)
+        self._alone, self._most = alone, 1 if alone else many
+        self._envs: list[TrackedEnv] = []
 
-    def play(self, act: Act, levels: Sequence[dict[str, Any]]) -> list[Episode]:
-        """Returns each level's episode, in order. A level is the arguments of a `reset`."""
-        game = self._game
-        envs = min(len(levels), _MAX_ENVS.get(game.spec.kind, 128 if game.has_layouts else 32))
-        while len(self._slots) < envs:
-            self._slots.append(TrackedEnv(game, game.make(self._arguments)))
+    def close(self) -> None:
+        close_all(self._envs)
+
+    def play(self, act: Act, levels: Sequence[Level], *, repeatable: bool = True) -> list[Episode]:
+        """Returns each level's episode, in order, but for any level whose reset hangs.
+
+        A `repeatable` policy always takes the same action in the same observation.
+        """
+        try:
+            while len(self._envs) < min(len(levels), self._most):
+                self._envs.append(TrackedEnv(self._game, self._arguments, self._watch))
+            episodes = self._play(act, levels, repeatable and self._game.repeats_are_loops)
+        finally:
+            if self._alone:
+                self.close()
+        if not episodes:
+            raise RunError("reset did not return for any of the levels to be scored")
+        return [episodes[level] for level in sorted(episodes)]
+
+    def _play(self, act: Act, levels: Sequence[Level], ends_loops: bool) -> dict[int, Episode]:
         episodes: dict[int, Episode] = {}
-        playing = [(slot, i, slot.reset(levels[i])) for i, slot in enumerate(self._slots[:envs])]
-        waiting = iter(range(envs, len(levels)))
+        waiting = iter(enumerate(levels))
+        playing: list[tuple[TrackedEnv, int, Seen]] = []
         visited: set[tuple[int, bytes]] = set()
+
+        def start(env: TrackedEnv) -> None:
+            for number, level in waiting:
+                if seen := env.reset(level):
+                    playing.append((env, number, seen))
+                    return
+
+        for env in self._envs:
+            start(env)
         while playing:
-            actions = act(game.encode([obs for _, _, obs in playing])).tolist()
-            stepped, playing = playing, []
-            for (slot, level, _), action in zip(stepped, actions, strict=True):
-                obs, _, _, episode = slot.step(action)
-                if episode is None and game.repeats_are_loops:
-                    if (level, obs.tobytes()) in visited:
-                        episode = slot.give_up()  # as it would at the time limit, much later
-                    visited.add((level, obs.tobytes()))
+            actions = act(encode(self._game, [seen for _, _, seen in playing])).tolist()
+            stepped = playing.copy()
+            playing.clear()
+            for (env, level, _), action in zip(stepped, actions, strict=True):
+                seen, _, _, episode = env.step(action)
+                if episode is None and ends_loops:
+                    if (level, seen.obs.tobytes()) in visited:
+                        episode = env.give_up()  # as it would at the time limit, much later
+                    visited.add((level, seen.obs.tobytes()))
                 if episode is None:
-                    playing.append((slot, level, obs))
-                    continue
-                episodes[level] = episode
-                if (following := next(waiting, None)) is not None:
-                    playing.append((slot, following, slot.reset(levels[following])))
-        return [episodes[level] for level in range(len(levels))]
+                    playing.append((env, level, seen))
+                else:
+                    episodes[level] = episode
+                    start(env)
+        return episodes
 
 
 def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:

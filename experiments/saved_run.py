@@ -4,8 +4,6 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .. import runtime, seeds
 from ..config import Config
 from ..errors import UsageError, suggestion
@@ -15,7 +13,6 @@ from ..store.run_folder import open_checkpoint
 
 if TYPE_CHECKING:
     from ..agents.policy import Policy
-    from ..envs.collection import Act
 
 
 @dataclass(frozen=True)
@@ -84,9 +81,3 @@ def policy_from(checkpoint: Checkpoint) -> "Policy":
     policy.agent.progress, policy.agent.model_ready = 1.0, config.imagines
     weights.load_saved(policy.agent, checkpoint)
     return policy
-
-
-def actor(policy: "Policy", budget: int) -> "Act":
-    """Returns the policy with a fresh, fixed random stream, as the evaluator has."""
-    rng = np.random.default_rng(0)
-    return lambda obs: policy.plan(obs, budget, rng)

@@ -13,7 +13,10 @@ from ..specs import Array, Outcome, Spec, Transitions
 from . import registry
 from .compiled import Batched, compile_graph, means
 from .world_models import WorldModel
+from .world_models.base import REWARD_UNIT
 from .world_models.ensemble import Ensemble
+from .world_models.masked import MaskedModel
+from .world_models.parts import PartsModel
 
 LOSS_TAGS = ("Loss/model_observation", "Loss/model_reward", "Loss/model_termination")
 
@@ -23,8 +26,13 @@ class LearnedDynamics:
 
     def __init__(self, spec: Spec, config: Config) -> None:
         kind = registry.load("world_model", config.world_model, WorldModel)
-        several = config.size_ensemble > 1
-        self.model: WorldModel = Ensemble(spec, config, kind) if several else kind(spec, config)
+        seen = spec.parts[0] if spec.masked else spec
+
+        def member() -> WorldModel:
+            return PartsModel(seen, config, kind) if seen.parts else kind(seen, config)
+
+        model = Ensemble(seen, config, member) if config.size_ensemble > 1 else member()
+        self.model = MaskedModel(spec, config, model) if spec.masked else model
         self.model(tf.zeros((1, *spec.shape), spec.dtype), tf.zeros(1, tf.int32))
         self._sample = Batched(
             lambda obs, action, seeds: self.model.sample(obs, action, seeds[0]), xla=self.model.xla
@@ -58,6 +66,11 @@ class ModelTrainer:
 
     def variables(self) -> dict[str, list[Any]]:
         return {"model": self._model.weights, "model_optimizer": self._optimizer.variables}
+
+    def set_reward_unit(self, unit: float) -> None:
+        for weight in self._model.non_trainable_weights:
+            if weight.name == REWARD_UNIT:
+                weight.assign(unit)
 
     def update(self, transitions: Transitions, lr: float) -> dict[str, float]:
         """Makes one update. Returns its losses, and whatever the model logged."""

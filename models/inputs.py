@@ -1,5 +1,8 @@
 """Turns stored observations, which enter the graph as bytes, into float features."""
 
+import math
+from collections.abc import Sequence
+
 import tensorflow as tf
 
 from ..specs import HEADINGS, Spec
@@ -9,14 +12,40 @@ def features(spec: Spec, obs: tf.Tensor) -> tf.Tensor:
     """Returns a batch as float32, with features on the last axis.
 
     grid: one-hot [batch, width, height, classes]; discrete: one-hot [batch, classes];
-    vector: unchanged; pixels: [batch, height, width, frames * colours], from -1 to 1.
+    vector: unchanged; pixels: [batch, height, width, frames * colours], from -1 to 1;
+    parts: those of each part, flattened and joined.
     """
+    if spec.parts:
+        each = map(features, spec.parts, split(spec, obs))
+        return tf.concat([flattened(part) for part in each], axis=1)
     if spec.kind == "vector":
         return obs
     if spec.kind == "pixels":
         return tf.cast(tf.concat(tf.unstack(obs, axis=1), axis=-1), tf.float32) / 127.5 - 1
     numbers = tf.unstack(tf.cast(obs, tf.int32), axis=-1)
     return tf.concat([tf.one_hot(n, k) for n, k in zip(numbers, spec.classes, strict=True)], -1)
+
+
+def flattened(x: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(x, (-1, math.prod(x.shape[1:])))
+
+
+def split(spec: Spec, obs: tf.Tensor) -> list[tf.Tensor]:
+    """Returns a batch as one batch for each of `spec.parts`, or as itself if there are none."""
+    if not spec.parts:
+        return [obs]
+    pieces = tf.split(obs, [part.nbytes for part in spec.parts], axis=1)
+    parts = []
+    for part, data in zip(spec.parts, pieces, strict=True):
+        if (size := part.dtype.itemsize) > 1:
+            data = tf.bitcast(tf.reshape(data, (-1, part.nbytes // size, size)), part.dtype)
+        parts.append(tf.reshape(data, (-1, *part.shape)))
+    return parts
+
+
+def join(parts: Sequence[tf.Tensor]) -> tf.Tensor:
+    """The inverse of `split`, for a spec that has parts."""
+    return tf.concat([flattened(tf.bitcast(part, tf.uint8)) for part in parts], axis=1)
 
 
 def agent_pose(spec: Spec, obs: tf.Tensor) -> tf.Tensor:

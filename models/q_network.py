@@ -1,13 +1,19 @@
 """The Q-network: an encoder, dense layers, and a scalar or categorical head."""
 
+import keras
 import tensorflow as tf
 from keras import layers
 
 from ..config import Config
-from ..specs import Spec
+from ..specs import Array, Spec
 from . import registry
-from .encoders import Encoder
+from .encoders import Encoder, Flat, Nature
+from .inputs import split
 from .scales import squash, two_hot, unsquash
+from .standardizer import Standardizer
+
+ILLEGAL = -1e20
+"""The Q-value of an action that the mask forbids. It is finite, so that 0 times it is 0."""
 
 
 class QNetwork(layers.Layer):
@@ -15,8 +21,31 @@ class QNetwork(layers.Layer):
 
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(autocast=False)
-        self.encoder = registry.load("type_extractor", config.type_extractor, Encoder)(spec, config)
-        depth = range(self.encoder.hidden_layers)
+        self.spec = spec
+        self.seen = spec.parts[0] if spec.masked else spec
+        main, *others = self.seen.leaves
+        self.encoder = registry.load("type_extractor", config.type_extractor, Encoder)(main, config)
+        self.side_encoders = [(Nature if p.kind == "pixels" else Flat)(p, config) for p in others]
+        encoders = [self.encoder, *self.side_encoders]
+        self.xla = all(each.xla for each in encoders)
+        self.standardizers = {
+            str(place): Standardizer(part.shape[0])
+            for place, (part, encoder) in enumerate(zip(self.seen.leaves, encoders, strict=True))
+            if config.normalize and part.kind == "vector" and encoder.standardized
+        }
+        # Each part enters at the same width and scale, or an image would drown a sensor.
+        self.entries = [
+            keras.Sequential(
+                [layers.Dense(config.size_hidden), layers.LayerNormalization(), layers.ReLU()]
+            )
+            for _ in (encoders if others else ())
+        ]
+        self.reward_unit = (
+            self.add_weight((), "ones", trainable=False) if config.normalize else None
+        )
+        depth = range(
+            max(self.encoder.hidden_layers - 1, 1) if others else self.encoder.hidden_layers
+        )
         self.hidden = [layers.Dense(config.size_hidden) for _ in depth]
         self.norms = [layers.LayerNormalization() for _ in depth] if config.layer_norm else []
         self.head_shape = spec.num_actions, max(config.value_bins, 1)
@@ -25,6 +54,7 @@ class QNetwork(layers.Layer):
         self.state_head = (
             layers.Dense(self.head_shape[1], kernel_initializer="zeros") if config.dueling else None
         )
+        self.legality = layers.Dense(spec.num_actions) if spec.masked else None
         self.to_scale = squash if config.squash_values else tf.identity
         self.from_scale = unsquash if config.squash_values else tf.identity
         self.bins = None
@@ -33,34 +63,79 @@ class QNetwork(layers.Layer):
                 self.to_scale(tf.constant([config.return_min, config.return_max]))
             )
             self.bins = tf.linspace(low, high, config.value_bins)
-        self(tf.zeros((1, *spec.shape), spec.dtype))
+        self(blank := tf.zeros((1, *spec.shape), spec.dtype))
+        if spec.masked:
+            self.guess_legal(blank)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         """The layers build themselves in the first call."""
 
     def call(self, obs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        x = self.encoder(obs)  # Keras hands `training` on to it
-        for depth, dense in enumerate(self.hidden):
-            x = tf.nn.relu(self.norms[depth](dense(x)) if self.norms else dense(x))
+        x = self._features(obs)
+        if self.legality is not None and training:
+            legal = tf.cast(split(self.spec, obs)[1], tf.float32)
+            self.add_loss(
+                tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(legal, self.legality(x)))
+            )
         outputs = tf.reshape(self.head(x), (-1, *self.head_shape))
         if self.state_head is not None:  # Wang et al. (2016)
             outputs += self.state_head(x)[:, None] - tf.reduce_mean(outputs, 1, keepdims=True)
         return outputs
 
     def q_values(self, obs: tf.Tensor) -> tf.Tensor:
-        """Returns [batch, actions], in the units of the return."""
-        return self.values(self(obs))
+        """Returns [batch, actions], in the units of the return. Masked actions get `ILLEGAL`."""
+        return self.masked(self.values(self(obs)), obs)
+
+    def masked(self, values: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
+        if not self.spec.masked:
+            return values
+        legal = split(self.spec, obs)[1] > 0
+        return tf.where(legal | ~tf.reduce_any(legal, axis=1, keepdims=True), values, ILLEGAL)
+
+    def guess_legal(self, obs: tf.Tensor) -> tf.Tensor:
+        """Returns the mask that the rest of `obs` suggests, for a caller who has none."""
+        assert self.legality is not None
+        logits = self.legality(self._features(obs))
+        return logits >= tf.minimum(tf.reduce_max(logits, axis=1, keepdims=True), 0)
 
     def values(self, outputs: tf.Tensor) -> tf.Tensor:
         """[..., bins] -> [...], in the units of the return."""
-        if self.bins is None:
-            return self.from_scale(outputs[..., 0])
-        return self.from_scale(tf.reduce_sum(tf.nn.softmax(outputs) * self.bins, axis=-1))
+        if self.bins is not None:
+            return self.from_scale(tf.reduce_sum(tf.nn.softmax(outputs) * self.bins, axis=-1))
+        values = self.from_scale(outputs[..., 0])
+        return values if self.reward_unit is None else values * self.reward_unit
 
     def loss(self, outputs: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
         """[batch, bins] against [batch] returns -> [batch]: Huber, or two-hot cross-entropy."""
-        target = self.to_scale(target)
         if self.bins is not None:
-            return -tf.reduce_sum(two_hot(target, self.bins) * tf.nn.log_softmax(outputs), axis=-1)
+            shares = two_hot(self.to_scale(target), self.bins)
+            return -tf.reduce_sum(shares * tf.nn.log_softmax(outputs), axis=-1)
+        target = self.to_scale(target if self.reward_unit is None else target / self.reward_unit)
         error = tf.abs(outputs[:, 0] - target)
         return tf.where(error < 1, 0.5 * error**2, error - 0.5)
+
+    def observe(self, obs: Array) -> None:
+        """Updates the scale of each vector with a batch of real observations."""
+        for place, standardizer in self.standardizers.items():
+            standardizer.observe(self.spec.split(obs)[int(place)])
+
+    def set_reward_unit(self, unit: float) -> None:
+        """Rescales the heads with it, so that the values stay (van Hasselt et al., 2016)."""
+        assert self.reward_unit is not None
+        heads = [self.head, self.state_head] if self.bins is None else []
+        for weight in (weight for head in heads if head is not None for weight in head.weights):
+            weight.assign(weight * (self.reward_unit / unit))
+        self.reward_unit.assign(unit)
+
+    def _features(self, obs: tf.Tensor) -> tf.Tensor:
+        parts = split(self.seen, split(self.spec, obs)[0] if self.spec.masked else obs)
+        for place, standardizer in self.standardizers.items():
+            parts[int(place)] = standardizer(parts[int(place)])
+        encoders = (self.encoder, *self.side_encoders)  # Keras hands `training` on to them
+        x, *others = (encoder(part) for encoder, part in zip(encoders, parts, strict=True))
+        if others:
+            pairs = zip(self.entries, (x, *others), strict=True)
+            x = tf.concat([entry(part) for entry, part in pairs], axis=1)
+        for depth, dense in enumerate(self.hidden):
+            x = tf.nn.relu(self.norms[depth](dense(x)) if self.norms else dense(x))
+        return x

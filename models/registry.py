@@ -38,9 +38,9 @@ REGISTRY = {
 
 def check_networks(config: Config, spec: Spec) -> None:
     """Checks the encoder, and the world model if the run learns one."""
-    check("type_extractor", config.type_extractor, spec)
+    check("type_extractor", config.type_extractor, spec.main)
     if config.learns_model:
-        check("world_model", config.world_model, spec)
+        check("world_model", config.world_model, spec.main)
 
 
 def check(setting: str, name: str, spec: Spec) -> None:

@@ -35,6 +35,7 @@ class Channels:
     layouts: dict[str, Queue]  # env generator -> each worker
     reports: Queue  # learner and gateway -> main
     stop: ctypes.c_int64  # set by main
+    dismissed: ctypes.c_int64  # set by main, once the learner has ended
     counters: dict[str, ctypes.c_int64]  # set by the learner
     refused: ctypes.c_int64  # set by the gateway: messages that it dropped
 
@@ -50,6 +51,7 @@ class Channels:
             layouts={name: new_queue() for name in names},
             reports=reports or new_queue(),
             stop=new_counter(),
+            dismissed=new_counter(),
             counters={name: new_counter() for name in SHARED_COUNTERS},
             refused=new_counter(),
         )

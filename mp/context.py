@@ -31,6 +31,8 @@ class Context:
     resume_from: Path | None
     first_step: int
     delivered: ctypes.c_int64 = field(default_factory=new_counter)
+    resetting: ctypes.c_int64 = field(default_factory=new_counter)  # 1 + the seed, during a reset
+    stuck_levels: tuple[int, ...] = ()  # seeds at which an earlier process of this role stalled
 
     @property
     def seed(self) -> int:
@@ -40,6 +42,11 @@ class Context:
     def beat(self) -> None:
         """Shows the supervisor that this process is making progress."""
         self.heartbeat.value += 1
+        if self.channels.dismissed.value:
+            raise SystemExit  # which closes its environments on the way out
+
+    def note_reset(self, seed: int) -> None:
+        self.resetting.value = seed + 1
 
     def link(self) -> Link:
         link = QueueLink(self.channels.orders[self.name], self.channels.replies, self.beat)

@@ -7,12 +7,10 @@ from typing import Any
 from .. import seeds
 from ..config import Config
 from ..envs import Game, open_game
+from ..envs.collection import Level
 from .channels import wait_for
 from .context import Context
 from .messages import Layouts, LevelRequest
-
-Level = dict[str, Any]
-"""The arguments of an environment's `reset`."""
 
 _BLOCK = 256  # levels in one message
 

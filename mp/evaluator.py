@@ -1,6 +1,7 @@
 """The evaluator scores snapshots on fixed held-out levels."""
 
 import itertools
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from ..agents.exploration import epsilon_greedy
 from ..agents.policy import Policy
 from ..agents.trust import appraise
 from ..envs import Game
-from ..envs.collection import Collector
+from ..envs.collection import Collector, Level, Watch
 from ..envs.game import VALIDATION, Arguments
 from ..envs.scoring import Scorer, summarise
 from ..specs import Array
-from .env_generator import Level, LevelSource
+from .env_generator import LevelSource
 from .messages import Score, Scores
 
 _MODEL_TEST_EPSILON = 0.3  # enough to try bad actions, and few enough to reach rewards
@@ -24,11 +25,14 @@ _MODEL_TEST_LEAST = 500  # or it would see only how episodes begin
 
 
 class Evaluator:
-    def __init__(self, game: Game, agent: DQN, source: LevelSource) -> None:
-        self._policy, self._source, self._beat = Policy(game, agent), source, agent.beat
+    def __init__(self, game: Game, agent: DQN, source: LevelSource, watch: Watch) -> None:
+        self._policy, self._source, self._watch = Policy(game, agent), source, watch
         self._game, self._config = game, agent.config
-        self._arguments: dict[str, Arguments] = self._game.splits | {VALIDATION: {}}
-        self._scorers = {name: Scorer(self._game, each) for name, each in self._arguments.items()}
+        self._arguments: dict[str, Arguments] = game.splits | {VALIDATION: game.validation_split()}
+        self._scorers = {
+            name: Scorer(game, each, watch, alone=agent.config.envs_per_explorer == 1)
+            for name, each in self._arguments.items()
+        }
         self._levels: dict[tuple[str, int], list[Level]] = {}
 
     def work(self, task: Score) -> Scores:
@@ -44,6 +48,10 @@ class Evaluator:
             validation_success=validation["success"],
         )
 
+    def close(self) -> None:
+        for scorer in self._scorers.values():
+            scorer.close()
+
     def _held_out(self, split: str, count: int) -> list[Level]:
         if (split, count) not in self._levels:
             level_seeds = seeds.evaluation_levels(
@@ -54,25 +62,23 @@ class Evaluator:
         return self._levels[split, count]
 
     def _score(self, split: str, count: int, budget: int = 0) -> dict[str, Any]:
-        rng = np.random.default_rng(0)
-
-        def act(obs: Array) -> Array:
-            self._beat()
-            return self._policy.plan(obs, budget, rng)
-
-        return summarise(self._scorers[split].play(act, self._held_out(split, count)))
+        act, levels = self._policy.scored(budget), self._held_out(split, count)
+        repeatable = not self._config.eval_epsilon
+        return summarise(self._scorers[split].play(act, levels, repeatable=repeatable))
 
     def _test_model(self, split: str) -> dict[str, float]:
         spec, count, rng = self._game.spec, self._config.final_episodes, np.random.default_rng(0)
 
         def act(obs: Array) -> Array:
-            self._beat()
             greedy = self._policy.greedy(obs)
-            return epsilon_greedy(greedy, _MODEL_TEST_EPSILON, spec.num_actions, rng)
+            return epsilon_greedy(spec, obs, greedy, _MODEL_TEST_EPSILON, rng)
 
         levels = itertools.cycle(self._held_out(split, count))
         envs = min(count, self._config.envs_per_explorer)
-        actor = Collector(self._game, envs, levels.__next__, self._arguments[split])
         steps = max(_MODEL_TEST_STEPS * count, _MODEL_TEST_LEAST)
-        rows, _ = actor.collect(act, steps, steps)
-        return appraise(spec, self._policy.dynamics, rows, rng)
+        collector = Collector(
+            self._game, envs, levels.__next__, self._arguments[split], self._watch
+        )
+        with closing(collector):
+            transitions, _ = collector.collect(act, steps, steps)
+        return appraise(spec, self._policy.dynamics, transitions, rng)

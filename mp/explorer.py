@@ -1,19 +1,23 @@
 """A real explorer steps several environments and sends their transitions in chunks."""
 
-from functools import cached_property
-
 from ..agents.dqn import DQN
 from ..envs import Game
-from ..envs.collection import Collector
+from ..envs.collection import Collector, Watch
 from ..specs import Array
 from .env_generator import LevelSource
 from .messages import Chunk, Collect
 
 
 class Explorer:
-    def __init__(self, game: Game, agent: DQN, levels: LevelSource, seed: int) -> None:
-        self.game, self.agent = game, agent
-        self._levels = levels.training(seed)
+    def __init__(
+        self, game: Game, agent: DQN, levels: LevelSource, seed: int, watch: Watch | None = None
+    ) -> None:
+        self.agent = agent
+        envs = agent.config.envs_per_explorer
+        self.collector = Collector(game, envs, levels.training(seed).__next__, watch=watch)
+
+    def close(self) -> None:
+        self.collector.close()
 
     def work(self, task: Collect) -> Chunk:
         return self.collect(task)._replace(metrics=self.agent.metrics.drain())
@@ -23,17 +27,8 @@ class Explorer:
         agent.progress, agent.model_ready = task.progress, task.model_ready
 
         def act(obs: Array) -> Array:
-            agent.beat()
             actions = agent.choose_actions(obs, task.epsilon)
             return agent.checked_actions("choose_actions", actions, obs)
 
-        transitions, episodes = self._collector.collect(act, task.steps, task.episodes)
+        transitions, episodes = self.collector.collect(act, task.steps, task.episodes)
         return Chunk(transitions, transitions.size, episodes)
-
-    @cached_property
-    def _collector(self) -> Collector:
-        return Collector(self.game, self.agent.config.envs_per_explorer, self._next_level)
-
-    def _next_level(self) -> dict[str, object]:
-        self.agent.beat()
-        return next(self._levels)

@@ -5,6 +5,7 @@ worker carries out each order as it is sent, which is one of the schedules that 
 """
 
 import bdb
+import dataclasses
 import queue
 import random
 import time
@@ -19,6 +20,7 @@ import numpy as np
 from .. import runtime, seeds
 from ..config import Config
 from ..envs import Game
+from ..envs.collection import Collector
 from ..errors import RunError, UsageError
 from ..store.run_folder import RunFolder
 from .channels import Channels
@@ -59,6 +61,7 @@ class InlineRunner:
         self._stack = ExitStack()
         self._failure: RunError | None = None
         self._shown_at = 0.0
+        self._waiting: list[Order] = []  # for the evaluator
 
     def __enter__(self) -> Self:
         config = self._config
@@ -86,6 +89,7 @@ class InlineRunner:
             with self._as(name, UsageError):
                 hello = Hello(name, role, 0)
                 self._workers[name] = Worker(hello, config, seed[name], lambda: self._beat())
+            self._stack.callback(self._workers[name].role.close)
 
     def memory(self) -> int:
         return memory.in_use([])
@@ -100,8 +104,15 @@ class InlineRunner:
         channels = self._channels = Channels.create(
             queue.Queue, self._workers, _Sink(reporter.take)
         )
-        for name, worker in self._workers.items():
-            channels.orders[name] = _Sink(self._carry_out)
+        channels.orders.update(dict.fromkeys(self._workers, _Sink(self._carry_out)))
+        if self._shared_with:
+            # Closing the explorer's environment between episodes changes nothing that it does.
+            channels = self._channels = dataclasses.replace(
+                channels, replies=_Replies(self._score_now)
+            )
+            channels.orders["evaluator"] = _Sink(self._waiting.append)
+            self._shared_with.between_episodes = self._score_now
+        for worker in self._workers.values():
             channels.replies.put(worker.hello)
 
         def beat() -> None:
@@ -117,6 +128,19 @@ class InlineRunner:
             raise self._failure
         assert reporter.ended
         return reporter.ended
+
+    @property
+    def _shared_with(self) -> Collector | None:
+        """The explorer with which the evaluator takes turns, so that one environment is open."""
+        if self._config.envs_per_explorer == self._config.real_explorers == 1:
+            collector: Collector = self._workers["explorer-0"].role.collector
+            return collector
+        return None
+
+    def _score_now(self) -> None:
+        while self._waiting and self._shared_with:
+            self._shared_with.close()
+            self._carry_out(self._waiting.pop(0))
 
     def _carry_out(self, order: Order) -> None:
         """A worker that fails stops the run, so that the learner saves first."""
@@ -153,3 +177,16 @@ class _Sink(queue.Queue[Any]):
 
     def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
         self._handle(item)
+
+
+class _Replies(queue.Queue[Any]):
+    """A queue that has `produce` called when someone waits on it in vain."""
+
+    def __init__(self, produce: Callable[[], None]) -> None:
+        super().__init__()
+        self._produce = produce
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        if self.empty():
+            self._produce()
+        return super().get(block, timeout)

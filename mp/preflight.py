@@ -3,14 +3,16 @@
 from contextlib import suppress
 from typing import Any
 
-from ..config import FIELDS, Config, experiment_changes, preset
-from ..envs import Game, open_game
+from ..config import FIELDS, Config, experiment_changes
+from ..envs import Game, open_game, presets
 from ..errors import UsageError
 from ..models import registry
 from ..settings import relevance
 from ..store.checkpoints import Checkpoint, DamagedError
 from ..store.run_folder import RunFolder, open_checkpoint
 from .supervision import memory
+
+_ENCODING = ("read_as", "action_mask", "normalize")
 
 
 def check_settings(config: Config) -> Game:
@@ -28,7 +30,7 @@ def check_settings(config: Config) -> Game:
             )
         if config.plan_budget:
             raise UsageError(f"plan_budget: {config.game} has no true dynamics to search")
-    if config.imagines and config.curiosity and not game.spec.classes:
+    if config.imagines and config.curiosity and not game.spec.main.classes:
         raise UsageError(f"curiosity compares categories, and {config.game} has none: set it to 0")
     memory.check(config, game)
     if config.listen:
@@ -41,7 +43,8 @@ def check_settings(config: Config) -> Game:
 def ignored_settings(config: Config, game: Game) -> list[str]:
     """Returns a warning for each given setting, plugin or hook that this run would not use."""
     usual = {name: field.default for name, field in config.schema.fields.items()}
-    return relevance.warnings(config, usual | preset(config.as_dict()), game.ignored_settings())
+    usual |= game.preset() | presets.for_game(config, config.gamma)
+    return relevance.warnings(config, usual, game.ignored_settings())
 
 
 def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint | None]:
@@ -74,6 +77,9 @@ def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint |
             raise UsageError("init_from names the run that would be replaced: use other --comments")
         if (theirs := source.meta["config"].get("type_extractor")) != config.type_extractor:
             raise UsageError(f"init_from: that run's type_extractor is {theirs}")
+        # Its weights fit only the encoding of its own release.
+        older = [n for n in _ENCODING if n not in source.meta["config"] and n not in config.given]
+        config = config.replace(**{name: FIELDS[name].in_older_runs for name in older})
     return config, checkpoint
 
 

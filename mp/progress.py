@@ -118,6 +118,14 @@ def results(summary: Mapping[str, Any], folder: Path) -> str:
         f"{summary['real_steps']:,} real steps, {summary['imagined_steps']:,} imagined steps and "
         f"{summary['updates']:,} updates in {summary['wall_seconds']:.0f} s."
     )
+    if (share := summary.get("imagined_share")) is not None:
+        kept = summary["imagined_steps"] - summary["dropped_steps"]
+        totals += (
+            f"\n{kept:,} imagined steps were kept. Updates drew on them "
+            f"{summary['imagined_used']:,} times, for {share:.1%} of their batches."
+        )
+    if cause := summary.get("dyna_fell_back"):
+        totals += f"\nDyna ran as plain DQN, because {cause}."
     curves = f"To see the curves: tensorboard --logdir {shlex.quote(str(folder))}"
     return "\n".join(["", *lines, "", totals, curves])
 

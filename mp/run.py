@@ -11,13 +11,13 @@ from typing import Any
 from ..config import Config
 from ..envs import Game
 from ..errors import RunError
-from ..runtime import log, log_to_file
+from ..runtime import log, log_to_file, warned
 from ..settings.files import as_yaml
 from ..store import code_hashes
 from ..store.checkpoints import Checkpoint
 from ..store.metrics import Metrics
 from ..store.run_folder import RunFolder
-from . import preflight
+from . import game_checks, preflight
 from .inline import InlineRunner
 from .messages import Ended
 from .progress import Console, Progress, results, say
@@ -44,6 +44,7 @@ class Result:
 def train(config: Config, callback: Callback | None = None) -> Result:
     """Starts, resumes or extends the run. Raises `UsageError` or `RunError`."""
     started = time.monotonic()
+    warned.clear()
     asked, folder = config, RunFolder.of(config)
     with ExitStack() as stack:
         stack.enter_context(streams.forgiving())
@@ -68,6 +69,7 @@ def train(config: Config, callback: Callback | None = None) -> Result:
             resume_from = folder.checkpoints.folder / checkpoint.path.name
             checkpoint.close()  # or its space would not be freed when it is pruned
 
+        config = game_checks.fit_to_game(config, game, resumed=bool(checkpoint))
         runner = InlineRunner(game, config) if config.in_process else Supervisor(game, config)
         signals = stack.enter_context(StopSignals(runner.kill))
         stack.enter_context(runner)
@@ -76,9 +78,9 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         metrics = stack.enter_context(closing(_open_folder(config, folder, checkpoint)))
         stack.enter_context(closing(handler := log_to_file(folder.log_file, "main")))
         stack.callback(log.removeHandler, handler)
-        with orphans.wearing(mark):
-            for warning in preflight.ignored_settings(config, game):
-                log.warning("%s", warning)
+        say(game_checks.describe(config, game))
+        for warning in preflight.ignored_settings(config, game):
+            log.warning("%s", warning)
         with closing(Progress(config)) as progress:
             reporter = Reporter(metrics, progress, runner.memory, callback)
             summary = _see_through(config, folder, runner, reporter, signals, earlier, started)
@@ -161,9 +163,15 @@ def _see_through(
     """Runs the roles, and writes the summary however they end."""
 
     def summarise(status: str, ended: Ended) -> dict[str, Any]:
-        summary = {"status": status} | {name: ended.counters.get(name, 0) for name in _COUNTS}
+        summary: dict[str, Any] = {"status": status} | {
+            name: ended.counters.get(name, 0) for name in _COUNTS
+        }
         summary["wall_seconds"] = earlier.get("wall_seconds", 0) + time.monotonic() - started
         summary["peak_memory_gb"] = reporter.peak_memory / 1e9
+        if config.imagines:
+            places = max(summary["updates"] * config.size_batch, 1)
+            summary["imagined_share"] = summary["imagined_used"] / places
+            summary["dyna_fell_back"] = _fell_back(config, summary)
         summary["eval"] = ended.scores.greedy if ended.scores else {}
         if ended.scores and ended.scores.planning:
             budget = config.plan_budget
@@ -188,3 +196,12 @@ def _see_through(
     folder.write_summary(summary)
     folder.checkpoints.prune(config.keep_checkpoints)
     return summary
+
+
+def _fell_back(config: Config, summary: dict[str, Any]) -> str | None:
+    """Returns why Dyna ran as plain DQN, if it did."""
+    if not summary["updates"] or summary["imagined_share"] >= config.imagined_share / 10:
+        return None
+    if summary["imagined_steps"]:
+        return "its model was too poor to trust (see Model/error and Dyna/dropped_share)"
+    return "the run ended before its model had warmed up (see --model_warmup)"

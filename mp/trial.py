@@ -1,5 +1,7 @@
 """Builds an agent and calls each of its hooks once, so that a plugin's mistake shows at once."""
 
+import itertools
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from ..agents.dyna import Dyna
 from ..agents.methods import make_actor
 from ..config import Config
 from ..envs import open_game
+from ..envs.collection import TrackedEnv, encode
 from ..specs import Batch, Transitions
 from .learner import prepare_agent
 
@@ -24,8 +27,9 @@ def run(request: tuple[Config, Path | None]) -> None:
     weights.load(actor, weights.publish(learner))
     weights.own_state(learner)
     steps = Transitions.empty(game.spec, _STEPS)
-    with game.make() as env:
-        steps.obs[:] = steps.next_obs[:] = game.encode([env.reset(seed=0)[0]])
+    with closing(TrackedEnv(game, {})) as env:
+        first = next(filter(None, (env.reset({"seed": seed}) for seed in itertools.count())))
+        steps.obs[:] = steps.next_obs[:] = encode(game, [first])
     actor.checked_actions("choose_actions", actor.choose_actions(steps.obs, 0.5), steps.obs)
 
     learner.replay.add(steps)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from .. import runtime
@@ -9,6 +10,7 @@ from ..agents import weights
 from ..agents.methods import make_actor
 from ..config import Config
 from ..envs import open_game
+from ..envs.collection import Watch
 from .channels import Link
 from .context import Context, workers
 from .dyna_explorer import DynaExplorer
@@ -33,26 +35,30 @@ class Worker:
         self.hello, self.game = hello, open_game(config)
         self._agent = make_actor(self.game, config, seed, beat)
         levels = LevelSource(self.game, context)
-        self._role: Any
+        told = (context.note_reset, context.stuck_levels) if context else ()
+        watch = Watch(config.stall_timeout, beat, *told)
+        self.role: Any
         if hello.role == "evaluator":
-            self._role = Evaluator(self.game, self._agent, levels)
+            self.role = Evaluator(self.game, self._agent, levels, watch)
         else:
             kind = DynaExplorer if hello.role == "dyna" else Explorer
-            self._role = kind(self.game, self._agent, levels, seed)
+            self.role = kind(self.game, self._agent, levels, seed, watch)
 
     def carry_out(self, order: Order) -> Reply:
         """The first order always carries weights, so no worker acts on weights of its own."""
         started = time.perf_counter()
         if order.weights:
             weights.load(self._agent, order.weights)
-        result = self._role.work(order.task)
+        result = self.role.work(order.task)
         return Reply(self.hello.worker, order.number, result, time.perf_counter() - started)
 
     def serve(self, link: Link) -> None:
-        link.send(self.hello)
-        while order := link.receive():
-            if order.epoch == self.hello.epoch:
-                link.send(self.carry_out(order))
+        """Returns, or raises, with every environment closed."""
+        with closing(self.role):
+            link.send(self.hello)
+            while order := link.receive():
+                if order.epoch == self.hello.epoch:
+                    link.send(self.carry_out(order))
 
 
 def run(context: Context) -> None:

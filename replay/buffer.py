@@ -29,7 +29,7 @@ class Replay:
     ) -> None:
         """`alpha` 0 samples uniformly. `seeded` draws from `rng`, which cpprb cannot."""
         self._capacity, self._rng, self._alpha, self._seeded = capacity, rng, alpha, seeded
-        self._frames = FrameStore(spec, capacity) if spec.kind == "pixels" else None
+        self._frames = FrameStore(spec, capacity) if spec.main.kind == "pixels" else None
         self._blank = Transitions.empty(spec)._asdict()
         columns = {
             name: {"shape": blank.shape[1:] or 1, "dtype": blank.dtype}

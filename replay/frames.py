@@ -18,14 +18,15 @@ class FrameStore:
     """
 
     def __init__(self, spec: Spec, capacity: int) -> None:
-        self._shape = spec.shape
-        self._rows = np.empty((capacity, 2, spec.shape[0]), object)
+        """An observation of several parts is kept whole, as one frame."""
+        self._stored, self._shape = spec.shape, (1, *spec.shape) if spec.parts else spec.shape
+        self._rows = np.empty((capacity, 2, self._shape[0]), object)
         self._recent: OrderedDict[bytes, bytes] = OrderedDict()
 
     def put(self, indexes: Array, obs: Array, next_obs: Array) -> None:
         for index, *pair in zip(indexes.tolist(), obs, next_obs, strict=True):
             for side, stack in enumerate(pair):
-                for depth, frame in enumerate(stack):
+                for depth, frame in enumerate(stack.reshape(self._shape)):
                     data = frame.tobytes()
                     self._rows[index, side, depth] = self._recent.setdefault(data, data)
             while len(self._recent) > min(_RECENT, self._rows.size):
@@ -34,7 +35,7 @@ class FrameStore:
     def get(self, indexes: Array, side: int) -> Array:
         """Returns `obs` (side 0) or `next_obs` (side 1) for the rows."""
         data = bytearray().join(self._rows[indexes, side].ravel())
-        return np.frombuffer(data, np.uint8).reshape(len(indexes), *self._shape)
+        return np.frombuffer(data, np.uint8).reshape(len(indexes), *self._stored)
 
     def state(self, indexes: Array) -> Iterator[tuple[str, Array]]:
         """Yields the rows as frame numbers, then the frames in blocks, never copying them all."""

@@ -4,6 +4,8 @@ The defaults suit RandDistShift-v0. Each family of games in `envs/` has a preset
 some of them.
 """
 
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,6 +19,28 @@ METHODS = ("DQN_Dyna", "DQN")
 def _method(raw: Any) -> str:
     text = values.code(raw)
     return text if ":" in text else values.choice(text, METHODS, " or module:Class")
+
+
+def _wrappers(raw: Any) -> list[Any]:
+    """Returns each wrapper as `module:Class`, or as a mapping from that to its arguments."""
+    wrappers: list[Any] = []
+    for item in values.listed(raw):
+        if isinstance(item, functools.partial) and not item.args:
+            item = {item.func: item.keywords}
+        elif isinstance(item, str) and item.lstrip().startswith("{"):
+            item = values.mapping(item)
+        for wrapper, arguments in item.items() if isinstance(item, Mapping) else [(item, None)]:
+            if ":" not in (name := values.code(wrapper)):
+                example = "gymnasium.wrappers:TimeAwareObservation"
+                raise ValueError(f"{name!r} is not a module:Class, such as {example}")
+            wrappers.append({name: values.mapping(arguments)} if arguments else name)
+    return wrappers
+
+
+def _reading(raw: Any) -> str | dict[str, str]:
+    if isinstance(raw, Mapping) or str(raw).lstrip().startswith("{"):
+        return {part: str(kind).lower() for part, kind in values.mapping(raw).items()}
+    return values.code(raw).lower()
 
 
 @dataclass(frozen=True)
@@ -53,14 +77,39 @@ class GameSettings:
     max_episode_steps: int | None = setting(
         None, "cut episodes here; None is the game's registered limit, or else 1000", least=1
     )
+    wrappers: list[Any] = setting(
+        [],
+        "Gymnasium wrappers, each as module:Class or '{module:Class: {name: value}}'",
+        reader=_wrappers,
+    )
+    frame_stack: int | None = setting(
+        None, "observe the last N observations; None is 4 for Atari, or else 1", least=1, most=64
+    )
+    read_as: str = setting(
+        "auto",
+        "how to read the observation: auto, single, a kind such as grid, or '{part: kind}'",
+        before="single",
+        reader=_reading,
+    )
+    action_mask: str = setting(
+        "auto",
+        "where the legal actions are: auto, none, info, method or observation.KEY",
+        before="none",
+    )
     clip_rewards: bool = setting(False, "train on rewards clipped to [-1, 1]; report raw ones")
     size_world: int = setting(8, "RandDistShift: the grid's width and height", least=4, most=64)
     full_view: bool = setting(True, "MiniGrid: see the whole grid, not the agent's partial view")
+    atari_protocol: Literal["sticky", "100k"] = setting("sticky", "Atari: sticky, or 100k")
     procgen_mode: Literal["easy", "hard", "extreme", "memory"] = setting(
         "easy", "Procgen: easy, hard, extreme or memory"
     )
     num_levels: int = setting(200, "Procgen: training levels; 0 is all", least=0, most=2**30)
     start_level: int = setting(0, "Procgen: the first training level", least=0, most=2**29)
+
+    @property
+    def wrapper_calls(self) -> list[tuple[str, dict[str, Any]]]:
+        """Each wrapper's `module:Class` and arguments, the innermost first."""
+        return [(w, {}) if isinstance(w, str) else next(iter(w.items())) for w in self.wrappers]
 
 
 @dataclass(frozen=True)
@@ -79,6 +128,7 @@ class NetworkSettings:
         0, "two-hot bins from return_min to return_max; 0 is a scalar head", least=0, most=1001
     )
     squash_values: bool = setting(False, "learn values on a square-root scale, for large returns")
+    normalize: bool = setting(False, "learn in the scale of the vectors and rewards seen so far")
     return_min: float | None = setting(0.0, "the least possible return; targets are clipped to it")
     return_max: float | None = setting(1.0, "the greatest possible return, likewise")
 
@@ -193,6 +243,7 @@ class EvaluationSettings:
     final_episodes: int = setting(
         1000, "levels a split at the end", least=1, most=seeds.LEVELS_PER_SET, free=True
     )
+    eval_epsilon: float = setting(0.0, "the chance of a random action when scored", least=0, most=1)
     eval_seed: int = setting(
         0,
         "which set of held-out levels; tune on another than 0",

@@ -16,6 +16,7 @@ _RESERVED = (
     *(
         "given",
         "references",
+        "wrapper_calls",
         "schema",
         "replace",
         "over",

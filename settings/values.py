@@ -175,7 +175,7 @@ def _convert(kind: Any, raw: Any) -> Any:
         return None if absent else _convert(inner, raw)
     origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
     if origin is dict:
-        return _mapping(raw)
+        return mapping(raw)
     if origin in (list, tuple):
         items = [_convert(arguments[0], item) for item in listed(raw)]
         if origin is tuple and ... not in arguments and len(items) != len(arguments):
@@ -226,7 +226,7 @@ def _text(raw: Any) -> str:
     return text
 
 
-def _mapping(raw: Any) -> dict[str, Any]:
+def mapping(raw: Any) -> dict[str, Any]:
     if isinstance(raw, str):
         raw = yaml_text.load_value(raw)
     if raw is None:
@@ -242,7 +242,7 @@ def _mapping(raw: Any) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     """Returns `value` as it would come back from config.yaml, so that a resume sees no change."""
     if isinstance(value, Mapping):
-        return _mapping(value)
+        return mapping(value)
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if hasattr(value, "tolist"):

@@ -39,13 +39,22 @@ class FakeModelTrainer:
     def variables(self):
         return {"model": [FakeVariable()]}
 
+    def set_reward_unit(self, unit):
+        pass
+
     def update(self, transitions, lr):
         self.batches.append(transitions)
         return {"Loss/model_reward": 0.0}
 
 
 def fake_network():
-    return SimpleNamespace(weights=[FakeVariable()], trainable_weights=[])
+    return SimpleNamespace(
+        weights=[FakeVariable()],
+        trainable_weights=[],
+        reward_unit=None,
+        observe=lambda obs: None,
+        set_reward_unit=lambda unit: None,
+    )
 
 
 def fake_learner(spec, config, dynamics=None, method=None):

@@ -9,7 +9,7 @@ from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
 from dyna_dqn.envs.scoring import Scorer, summarise
 from dyna_dqn.errors import NonFiniteError
-from dyna_dqn.specs import Episode
+from dyna_dqn.specs import Episode, Spec
 
 
 def always(action):
@@ -55,11 +55,13 @@ def test_a_nan_is_named_at_its_source():
     with pytest.raises(NonFiniteError, match="reward from the environment"):
         actor("Corridor-v0", 1, 2**31, env_kwargs={"fault": "nan"}).collect(always(0), 99, 99)
     with pytest.raises(NonFiniteError, match="observation from the environment"):
-        actor("Clock-v0", 1, np.inf)
+        actor("Clock-v0", 1, np.inf).collect(always(0), 1, 1)
 
 
 def test_epsilon_is_the_chance_of_a_uniform_action():
-    actions = epsilon_greedy(np.zeros(20_000), 0.3, 3, np.random.default_rng(0))
+    actions = epsilon_greedy(
+        Spec("vector", (1,), 3), zeros := np.zeros(20_000), zeros, 0.3, np.random.default_rng(0)
+    )
     assert np.bincount(actions) / 20_000 == pytest.approx([0.8, 0.1, 0.1], abs=0.01)
 
 

@@ -22,7 +22,10 @@ class Scripted:
         self.dynamics = self.game.true_dynamics()
         self._good = bool(checkpoint["policy"][0])
 
-    def plan(self, obs, budget, rng):
+    def scored(self, budget):
+        return lambda obs: self.plan(obs, budget)
+
+    def plan(self, obs, budget):
         if not (budget or self._good):
             return np.zeros(len(obs), int)
         return np.array([self.game.optimal_actions(each).argmax() for each in obs])
@@ -98,7 +101,7 @@ def test_the_share_of_optimal_actions_counts_decisions():
         marks.append(len(marks) != 2)  # the third decision is the only bad one
         return np.array([best.argmax() if marks[-1] else best.argmin()])
 
-    assert scorecard.score(game, {}, act, [0])["optimal_actions"] == 1 - 1 / len(marks)
+    assert scorecard.score(game, game.config, {}, act, [0])["optimal_actions"] == 1 - 1 / len(marks)
 
 
 def test_the_table(run, capsys):

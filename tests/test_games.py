@@ -3,13 +3,11 @@
 import sys
 
 import gymnasium as gym
-import numpy as np
 import pytest
-from gymnasium import spaces as s
 
 from dyna_dqn import api
 from dyna_dqn.config import Config
-from dyna_dqn.envs import open_game, procgen, spaces
+from dyna_dqn.envs import open_game, procgen
 from dyna_dqn.errors import UsageError
 from dyna_dqn.mp import preflight
 from dyna_dqn.mp.supervision import memory
@@ -25,43 +23,6 @@ BRIEF = {
     "eval_episodes": 1,
     "final_episodes": 2,
 }
-
-
-@pytest.mark.parametrize(
-    ("space", "kind", "shape"),
-    [
-        (s.Discrete(4, start=-2), "discrete", (1,)),
-        (s.MultiDiscrete([2, 5]), "discrete", (2,)),
-        (s.Tuple([s.Discrete(3), s.MultiBinary(2)]), "discrete", (3,)),
-        (s.Box(-1, 1, (2, 3)), "vector", (6,)),
-        (s.Dict(a=s.Box(0, 1, (2,)), b=s.Discrete(3)), "vector", (5,)),
-        (s.Box(0, 255, (128,), np.uint8), "vector", (128,)),
-        (s.Box(0, 5, (4, 6), np.int64), "grid", (4, 6, 1)),
-        (s.Box(0, 255, (32, 24, 3), np.uint8), "pixels", (1, 32, 24, 3)),
-        (s.Box(0, 255, (3, 32, 24), np.uint8), "pixels", (1, 32, 24, 3)),
-        (s.Box(0, 255, (4, 32, 24), np.uint8), "pixels", (4, 32, 24, 1)),
-        (s.Box(0, 255, (32, 24, 4), np.uint8), "pixels", (1, 32, 24, 4)),
-        (s.Box(0, 255, (2, 3, 32, 24), np.uint8), "pixels", (2, 32, 24, 3)),
-    ],
-)
-def test_standard_spaces_are_stored_in_their_own_kind(space, kind, shape):
-    space.seed(0)
-    spec = spaces.describe(space, 2)
-    encoded = spaces.encode(space, spec, [space.sample() for _ in range(20)])
-    assert (spec.kind, encoded.shape, encoded.dtype) == (kind, (20, *shape), spec.dtype)
-    assert spec.valid(encoded).all()
-    assert len(np.unique(encoded, axis=0)) > 1
-    assert spaces.picture(spec, encoded[0]).shape[2] == 3
-
-
-@pytest.mark.parametrize(
-    ("game", "library", "advice"),
-    [("ALE/Pong-v5", "ale_py", r"\[atari\]"), ("procgen-maze-v0", "envpool", r"\[procgen\]")],
-)
-def test_a_missing_extra_says_what_to_install(monkeypatch, game, library, advice):
-    monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(UsageError, match=advice):
-        preflight.check_settings(Config(game=game))
 
 
 def test_all_procgen_games_open_and_test_levels_are_unseen(needs_procgen):
@@ -161,12 +122,6 @@ def test_a_presets_bounds_go_when_they_may_not_hold(change):
     assert Config(game="CartPole-v1").return_max == 100
     config = Config(game="CartPole-v1", **change)
     assert (config.return_min, config.return_max) == (None, None)
-
-
-def test_a_value_on_a_float64_bound_is_valid():
-    space = s.Box(0, 0.1, (1,), np.float64)
-    spec = spaces.describe(space, 2)
-    assert spec.valid(spaces.encode(space, spec, [[0.1]])).all()
 
 
 @pytest.mark.parametrize("encoder", ["set", "egocentric"])

@@ -157,11 +157,3 @@ def test_planes_that_are_no_stack_of_frames_are_not_trusted():
     trust = Trust()
     trust.measure(spec, model, rows, rng)
     assert trust.reliance(GAME.config) == 0
-
-
-def test_an_ending_may_lie_outside_a_vectors_bounds():
-    spec, starts = Spec("vector", (1,), 3, low=(0,), high=(1,)), np.zeros((2, 1), np.float32)
-    outcome = Outcome(starts + 5, np.zeros(2), np.array([True, False]), np.zeros(2))
-    agent = fake_actor(spec, GAME.config, SimpleNamespace(step=lambda *_: outcome))
-    made = agent.imagine(starts, horizon=1, epsilon=0)
-    assert (made.transitions.terminated.tolist(), made.dropped) == ([True], 1)

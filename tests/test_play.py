@@ -120,7 +120,7 @@ def test_beside_a_model_the_real_side_is_the_games_own_rendering():
     ],
 )
 def test_entries_have_the_games_own_names_and_values(vector, expected):
-    game = open_game(Config(game="Glowing-v0", env_kwargs={"vector": vector}))
+    game = open_game(Config(game="Glowing-v0", env_kwargs={"vector": vector}, read_as="single"))
     *rows, last = pictures.entries(game, game.encode([Glowing().reset()[0]])[0])
     assert rows == expected and last[0] == "key[1]" and last[2:] == (0.5, 0.75 if vector else 1)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...specs import HEADINGS, Array, Outcome
-from ..cells import COLOURS
+from ..observations.palette import COLOURS
 from .rules import EMPTY, FLOOR, GOAL, KEY, LAVA, Rules
 
 

@@ -12,7 +12,7 @@ from minigrid.minigrid_env import MiniGridEnv
 
 from ...errors import suggestion
 from ...specs import HEADINGS, Array
-from ..cells import AGENT, COLOURS
+from ..observations.palette import AGENT, COLOURS
 from .levels import SPLITS, Levels
 from .rules import EMPTY, FLOOR, GOAL, KEY, LAVA, Rules
 

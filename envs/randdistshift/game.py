@@ -8,13 +8,19 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ...specs import Array, Dynamics, Spec
-from ..cells import Palette
+from ...seeds import evaluation_levels, training_level
+from ...specs import Array, Dynamics
 from ..game import Arguments, Env, Game
+from ..observations.leaves import Leaves, Path
+from ..observations.palette import Palette
 from .dynamics import TrueDynamics
 from .levels import SPLITS, Levels
 from .rules import Rules
 from .solver import solve
+
+_GLANCE = 200  # levels
+_MOST_DRAWN = 3000
+_LARGEST_SMALL_GRID = 6
 
 
 class RandDistShiftGame(Game):
@@ -27,7 +33,11 @@ class RandDistShiftGame(Game):
 
     def preset(self) -> dict[str, Any]:
         """The defaults suit the plain game. Random colours take longer to see through."""
-        return {"steps_stop": 50_000} if self._rules.colours else {}
+        if not self.spec.main.has_agent:
+            return super().preset()
+        longer = {"steps_stop": 50_000} if self._rules.colours else {}
+        unbounded = {"return_min": None, "return_max": None, "normalize": True}
+        return longer | (unbounded if self.config.wrappers else {})
 
     def own_splits(self) -> dict[str, Arguments]:
         # Spelt out, so that env_kwargs which alter training leave the other splits alone.
@@ -37,24 +47,43 @@ class RandDistShiftGame(Game):
         }
         return shifted | {"train": {}}
 
-    def describe(self, space: gym.Space[Any], num_actions: int) -> Spec:
-        width, height, _ = space.shape or ()
-        classes = self._palette.classes
-        return Spec("grid", (width, height, len(classes)), num_actions, classes, has_agent=True)
+    def caveats(self, episodes: int) -> list[str]:
+        """A small grid has so few levels that held-out seeds draw training ones again."""
+        levels = self._levels({})
+        first = {levels.draw(training_level(0, i)).tobytes() for i in range(_GLANCE)}
+        if len(first) == _GLANCE and min(self.spec.main.shape[:2]) > _LARGEST_SMALL_GRID:
+            return []
+        count = min(episodes, _MOST_DRAWN)
+        trained = {levels.draw(training_level(0, i)).tobytes() for i in range(count)}
+        scored = [levels.draw(seed).tobytes() for seed in evaluation_levels(0, _GLANCE)]
+        if not (share := np.mean([level in trained for level in scored])):
+            return []
+        return [
+            f"the split train is not fully held out: the game has so few levels that {share:.0%} "
+            f"of the scored ones are also among {count:,} training episodes"
+        ]
 
-    def encode(self, observations: Sequence[Any] | Array) -> Array:
-        images = np.asarray(observations)
-        if images.shape[1:] != self.observation_space.shape:
-            raise ValueError(
-                f"expected a batch of shape {self.observation_space.shape} each, not {images.shape}"
-            )
-        return self._palette.encode(images)
+    def guess_kind(self, path: Path, leaf: gym.Space[Any]) -> str:
+        plain = not self.config.wrappers or (
+            (leaf.shape or ())[2:] == (3,)
+            and leaf.dtype == np.uint8
+            and self._palette.knows(self.seen(path))
+        )
+        return "minigrid" if plain else super().guess_kind(path, leaf)
+
+    def single_kinds(self, own: Leaves) -> dict[Path, str]:
+        return {path: self.guess_kind(path, leaf) for path, leaf in own.items()}
+
+    def palette(self) -> Palette:
+        return self._palette
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether stored observations and actions are those of the rules."""
+        return not self.is_altered and self.spec.has_agent
 
     def success(self, reward: float, terminated: bool, info: dict[str, Any]) -> bool:
         return terminated and reward > 0
-
-    def picture(self, obs: Array) -> Array:
-        return self._palette.picture(obs)
 
     def layouts(self, arguments: Arguments, seeds: Sequence[int]) -> Array:
         levels = self._levels(arguments)
@@ -62,13 +91,13 @@ class RandDistShiftGame(Game):
 
     @property
     def repeats_are_loops(self) -> bool:
-        return not self._rules.colours
+        return self._is_plain and not self._rules.colours
 
-    def true_dynamics(self) -> Dynamics:
-        return TrueDynamics(self._rules)
+    def true_dynamics(self) -> Dynamics | None:
+        return TrueDynamics(self._rules) if self._is_plain else None
 
-    def optimal_actions(self, obs: Array) -> Array:
-        return solve(obs[..., 0], self._rules).optimal
+    def optimal_actions(self, obs: Array) -> Array | None:
+        return solve(obs[..., 0], self._rules).optimal if self._is_plain else None
 
     def _levels(self, arguments: Arguments) -> Levels:
         with closing(self.make(arguments)) as env:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..cells import Palette, cell
+from ..observations.palette import Palette, cell
 
 # Class numbers. A layout is a [width, height] array of them, and so is an observation.
 EMPTY, LAVA, GOAL, KEY, FLOOR = range(5)

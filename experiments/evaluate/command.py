@@ -1,4 +1,4 @@
-"""The `evaluate` command: scores a checkpoint on held-out levels."""
+"""The `evaluate` command: scores a checkpoint on fixed levels."""
 
 import json
 import sys
@@ -11,11 +11,12 @@ from ... import seeds
 from ...settings.flags import Parser
 from ...settings.values import setting
 from .. import markup
-from ..saved_run import SavedRun, SavedRunSettings, actor
+from ..saved_run import SavedRun, SavedRunSettings
 
 DESCRIPTION = """\
-Scores a checkpoint on held-out levels, with standard deviations and 95% intervals over episodes.
-The same command gives the same answer. With --plan_budget, planning is scored as well."""
+Scores a checkpoint on fixed levels, with standard deviations and 95% intervals over episodes.
+The same command gives the same answer. With --plan_budget, planning is scored as well.
+The levels are held out from training, except those of Procgen's split `train`."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def evaluate(
 
     def scores(budget: int) -> dict[str, Any]:
         return {
-            split: score(saved.game, own, actor(policy, budget), levels)
+            split: score(saved.game, saved.config, own, policy.scored(budget), levels)
             for split, own in arguments.items()
         }
 

@@ -1,18 +1,22 @@
 """Scores a policy on a split, with spreads, intervals and the share of optimal actions."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
-from ...envs.collection import Act
+from ...config import Config
+from ...envs.collection import Act, Watch
 from ...envs.game import Arguments, Game
 from ...envs.scoring import Scorer, summarise
 from ...specs import Array
 from .. import statistics
 
 
-def score(game: Game, arguments: Arguments, act: Act, levels: Sequence[int]) -> dict[str, Any]:
+def score(
+    game: Game, config: Config, arguments: Arguments, act: Act, levels: Sequence[int]
+) -> dict[str, Any]:
     """Returns the means of summary.json, and beside each its `_std` and `_interval`."""
     optimal: list[bool] = []
 
@@ -23,7 +27,11 @@ def score(game: Game, arguments: Arguments, act: Act, levels: Sequence[int]) -> 
                 optimal.append(bool(best[action]))
         return actions
 
-    episodes = Scorer(game, arguments).play(watched, [{"seed": seed} for seed in levels])
+    with closing(
+        Scorer(game, arguments, Watch(config.stall_timeout), alone=config.envs_per_explorer == 1)
+    ) as scorer:
+        seeded = [{"seed": seed} for seed in levels]
+        episodes = scorer.play(watched, seeded, repeatable=not config.eval_epsilon)
     card = summarise(episodes)
     returns, successes = [e.total_reward for e in episodes], [bool(e.success) for e in episodes]
     judged, several = card["success"] is not None, len(episodes) > 1

@@ -13,13 +13,13 @@ from ...errors import UsageError
 from ...settings.flags import Parser
 from ...settings.values import setting
 from ...store import atomic
-from ..saved_run import SavedRun, SavedRunSettings, actor
+from ..saved_run import SavedRun, SavedRunSettings
 
 if TYPE_CHECKING:
     from .episodes import Moment
 
 DESCRIPTION = """\
-Shows a policy on held-out levels, in a window or as a GIF. With --imagine 1, the model's
+Shows a policy on evaluation levels, in a window or as a GIF. With --imagine 1, the model's
 open-loop rollout runs beside the real episode: it sees the first observation and the actions."""
 
 
@@ -61,9 +61,9 @@ def play(saved: SavedRun, settings: PlaySettings) -> None:
     if not (gif := _gif_path(settings.gif) if settings.gif else None):
         screen.check_display()
     policy = saved.load()
-    act, model = actor(policy, settings.plan_budget), policy.dynamics if settings.imagine else None
+    act, model = policy.scored(settings.plan_budget), policy.dynamics if settings.imagine else None
     levels = saved.levels(settings.level + settings.episodes)[settings.level :]
-    fps = settings.fps or (4 if game.spec.kind in ("grid", "discrete") else 25)
+    fps = settings.fps or (4 if game.spec.main.kind in ("grid", "discrete") else 25)
     model_name = "Imagined" if saved.config.learns_model else "Imagined, by the true dynamics"
 
     episodes: list[dict[str, Any]] = []

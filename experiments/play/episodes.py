@@ -2,15 +2,17 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.collection import Act, TrackedEnv
-from ...envs.game import Arguments, Env, Game
+from ...envs.collection import Act, TrackedEnv, encode
+from ...envs.game import Arguments, Game
 from ...errors import UsageError
 from ...specs import Array, Dynamics, Episode
 from . import pictures
+
+_RENDERING = {"render_mode": "rgb_array"}
 
 
 class View(NamedTuple):
@@ -25,8 +27,8 @@ class View(NamedTuple):
 class Moment(NamedTuple):
     level: int
     step: int
-    action: int | None
-    """The game's own number for the action that led here."""
+    action: Any
+    """The game's own action that led here, as JSON holds it. None at the start."""
     reward: float
     real: View
     imagined: View | None
@@ -37,18 +39,19 @@ class Moment(NamedTuple):
 class Stage:
     def __init__(self, game: Game, arguments: Arguments) -> None:
         self._game = game
-        renderer = _with_renderer(game, arguments)
-        self._renders = renderer is not None
+        self._renders = _renders(game, arguments)
         self._differs: bool | None = None
-        self._slot = TrackedEnv(game, renderer or game.make(arguments))
+        self._env = TrackedEnv(game, arguments | _RENDERING if self._renders else arguments)
 
     def close(self) -> None:
-        self._slot.env.close()
+        self._env.env.close()
 
     def play(self, act: Act, model: Dynamics | None, level: int, limit: int) -> Iterator[Moment]:
         """The model is given the first observation and the real actions, and nothing else."""
         game, rng = self._game, np.random.default_rng(0)
-        obs = dream = game.encode([self._slot.reset({"seed": level})])
+        if not (first := self._env.reset({"seed": level})):
+            return
+        obs = dream = encode(game, [first])
         real = View(self._picture(obs), 0.0)
         imagined = View(pictures.observation(game, obs[0]), 0.0) if model else None
         if imagined and self._differs is None:  # once, so that every frame has the same size
@@ -61,8 +64,8 @@ class Stage:
         seen = {obs.tobytes()}
         for step in itertools.count(1):
             action = act(obs)
-            raw, reward, terminated, episode = self._slot.step(int(action[0]))
-            obs = game.encode([raw])
+            raw, reward, terminated, episode = self._env.step(int(action[0]))
+            obs = encode(game, [raw])
             ending = _ending(episode, terminated)
             if not ending and game.repeats_are_loops:
                 ending = "stuck in a loop" if obs.tobytes() in seen else ""
@@ -75,13 +78,13 @@ class Stage:
                 imagined = View(
                     pictures.observation(game, dream[0]), total, "ended" * bool(ended[0])
                 )
-            taken = int(action[0]) + game.first_action
+            taken = game.actions.plain(int(action[0]))
             yield Moment(level, step, taken, reward, real, imagined, observed(obs))
             if ending:
                 return
 
     def _picture(self, obs: Array) -> Array:
-        frame = self._slot.env.render() if self._renders else None
+        frame = self._env.env.render() if self._renders else None
         return pictures.observation(self._game, obs[0]) if frame is None else pictures.as_rgb(frame)
 
 
@@ -95,12 +98,13 @@ def _ending(episode: Episode | None, terminated: bool) -> str:
     return "ended" if episode.success is None else "failure"
 
 
-def _with_renderer(game: Game, arguments: Arguments) -> Env | None:
-    """Returns an environment that draws itself, if the game can."""
+def _renders(game: Game, arguments: Arguments) -> bool:
+    """Says whether the game can draw itself."""
     with game.make(arguments) as plain:
         if "rgb_array" not in plain.metadata.get("render_modes", ()):
-            return None
+            return False
     try:
-        return game.make(arguments | {"render_mode": "rgb_array"})
+        game.make(arguments | _RENDERING).close()
     except UsageError:  # it lists the mode, but takes no such argument
-        return None
+        return False
+    return True

@@ -8,6 +8,9 @@ from gymnasium import spaces
 from PIL import Image, ImageDraw, ImageFont
 
 from ...envs.game import Game
+from ...envs.observations import leaves
+from ...envs.observations.pictures import picture, side_by_side
+from ...envs.observations.readers import Categories, Grid, Reader, Vector
 from ...errors import UsageError
 from ...specs import Array
 
@@ -35,11 +38,17 @@ def as_rgb(frame: Any) -> Array:
 
 def observation(game: Game, obs: Array) -> Array:
     """Draws one encoded observation, real or imagined."""
-    if game.spec.kind in ("vector", "discrete"):
-        return _bars(entries(game, obs))
-    if game.spec.kind == "grid" and type(game).picture is Game.picture:
-        return _cells(game, obs)
-    return as_rgb(game.picture(obs))
+    drawn = []
+    for reader, frame in game.encoding.newest(obs):
+        if isinstance(reader, Grid):
+            drawn.append(_cells(reader, frame))
+        elif (
+            not isinstance(reader, Vector | Categories)
+            and (own := reader.picture(frame)) is not None
+        ):
+            drawn.append(as_rgb(own))
+    rows = entries(game, obs)
+    return side_by_side([*drawn, _bars(rows)] if rows or not drawn else drawn)
 
 
 def alike(frame: Array, drawn: Array) -> bool:
@@ -53,10 +62,12 @@ def alike(frame: Array, drawn: Array) -> bool:
 
 def entries(game: Game, obs: Array) -> list[tuple[str, str, float, float]]:
     """Returns each entry's name, its value as text, and the ends of its bar, from 0 to 1."""
-    spec = game.spec
-    named = list(_names(game.observation_space, "", one_hot=spec.kind == "vector"))
-    if len(named) != len(obs):
-        named = [(f"[{i}]", 0) for i in range(len(obs))]
+    flat = [pair for pair in game.encoding.newest(obs) if isinstance(pair[0], Vector | Categories)]
+    return [row for reader, frame in flat for row in _entries(reader, frame)]
+
+
+def _entries(reader: Reader, obs: Array) -> list[tuple[str, str, float, float]]:
+    spec, named = reader.spec, _names(reader)
     rows = []
     for i, ((name, first), value) in enumerate(zip(named, obs.tolist(), strict=True)):
         if spec.kind == "discrete":
@@ -73,19 +84,15 @@ def entries(game: Game, obs: Array) -> list[tuple[str, str, float, float]]:
     return rows
 
 
-def _names(space: spaces.Space[Any], path: str, *, one_hot: bool) -> Iterator[tuple[str, int]]:
+def _names(reader: Reader) -> Iterator[tuple[str, int]]:
     """Yields each entry's name, and the game's own number for its class 0."""
-    if isinstance(space, spaces.Dict):
-        for key, child in space.items():
-            yield from _names(child, f"{path}.{key}".lstrip("."), one_hot=one_hot)
-    elif isinstance(space, spaces.Tuple):
-        for i, child in enumerate(space):
-            yield from _names(child, f"{path}[{i}]", one_hot=one_hot)
-    else:
-        count = spaces.flatdim(space) if one_hot else int(np.prod(space.shape or ()))
-        firsts = np.resize(getattr(space, "start", 0), count).tolist()
+    one_hot = isinstance(reader, Vector)
+    for keys, leaf in reader.leaves.items():
+        path = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in keys).lstrip(".")
+        count = spaces.flatdim(leaf) if one_hot else int(np.prod(leaf.shape))
+        firsts = np.zeros(count) if one_hot else leaves.bounds(leaf)[0].ravel()
         for i, first in enumerate(firsts):
-            yield (path or "state") if count == 1 else f"{path}[{i}]", first
+            yield (path or "state") if count == 1 else f"{path}[{i}]", int(first)
 
 
 def _bars(rows: list[tuple[str, str, float, float]]) -> Array:
@@ -104,12 +111,12 @@ def _bars(rows: list[tuple[str, str, float, float]]) -> Array:
     return np.asarray(image)
 
 
-def _cells(game: Game, obs: Array) -> Array:
+def _cells(reader: Grid, obs: Array) -> Array:
     """Writes in each cell what its colour stands for."""
     height, width, channels = obs.shape
     side = max(2, _WIDTH // max(height, width))
-    flags = channels > 1 and max(game.spec.classes) == 2
-    colours = Image.fromarray(game.picture(obs))
+    flags = channels > 1 and max(reader.spec.classes) == 2
+    colours = Image.fromarray(picture(reader.spec, obs))
     image = Image.new("RGB", (max(_WIDTH, side * width), side * height + _ROW), "white")
     image.paste(colours.resize((side * width, side * height), Image.Resampling.NEAREST))
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(11)

@@ -156,7 +156,6 @@ def _scoring(arm: Arm, game: Game, title: str, *, alone: bool) -> Scoring:
 def _has_success(game: Game) -> bool:
     """Some games say so only as an episode ends, so this plays one at random."""
     rng = np.random.default_rng(0)
-    (episode,) = Scorer(game, {}).play(
-        lambda obs: rng.integers(game.spec.num_actions, size=len(obs)), [{"seed": 0}]
-    )
+    scorer = Scorer(game, {}, alone=True)
+    (episode,) = scorer.play(lambda obs: game.spec.random_actions(obs, rng), [{"seed": 0}])
     return episode.success is not None

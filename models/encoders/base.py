@@ -12,6 +12,8 @@ class Encoder(Network):
     """
 
     hidden_layers = 1
+    standardized = False
+    """Whether, with `normalize`, vectors come in deviations from their mean."""
 
     def call(self, obs: tf.Tensor) -> tf.Tensor:
         """May also take `training`, which is true in the pass that an update differentiates."""

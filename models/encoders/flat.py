@@ -13,6 +13,7 @@ class Flat(Encoder):
     """The observation as one vector, for a multilayer perceptron."""
 
     hidden_layers = 2
+    standardized = True
     xla = True
 
     def __init__(self, spec: Spec, config: Config) -> None:

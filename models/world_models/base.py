@@ -1,6 +1,7 @@
 """The base of all world models."""
 
 import inspect
+from typing import Any
 
 import keras
 import numpy as np
@@ -11,11 +12,12 @@ from ...config import Config
 from ...specs import Spec
 from ..plugin import Network
 from ..scales import two_hot
-from .codecs import CODECS, draw, likely
+from .codecs import Codec, codec_for, draw, likely
 
 # Zero and the powers of two are bins, so the usual rewards are predicted exactly.
 _POWERS = 2.0 ** np.arange(-6, 17)
 REWARD_BINS = np.concatenate([-_POWERS[::-1], [0], _POWERS]).astype(np.float32)
+REWARD_UNIT = "reward_unit"
 
 
 class WorldModel(Network):
@@ -24,9 +26,16 @@ class WorldModel(Network):
     A subclass writes `transition`. This class scores and samples its predictions.
     """
 
-    def __init__(self, spec: Spec, config: Config) -> None:
+    takes_context = False
+    """Whether `action` may have more columns after the one-hot ones, which tell of the other
+    parts of the observation."""
+
+    def __init__(self, spec: Spec, config: Config, codec: Codec | None = None) -> None:
         super().__init__(spec, config)
-        self.codec = CODECS[spec.kind](spec)
+        self.codec = codec or codec_for(spec, any_units=config.normalize)
+        self.reward_unit = None
+        if config.normalize:
+            self.reward_unit = self.add_weight((), "ones", trainable=False, name=REWARD_UNIT)
         self.outcome = keras.Sequential(
             [layers.Dense(max(config.size_model, 64), "relu"), layers.Dense(len(REWARD_BINS) + 2)]
         )
@@ -43,12 +52,16 @@ class WorldModel(Network):
     def call(
         self, obs: tf.Tensor, action: tf.Tensor, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        one_hot = tf.one_hot(action, self.spec.num_actions)
-        asks = "training" in inspect.signature(self.transition).parameters
-        mode = {"training": training} if asks else {}
-        prediction, summary = self.transition(self.codec.inputs(obs), one_hot, **mode)
+        prediction, summary = self.predict(obs, tf.one_hot(action, self.spec.num_actions), training)
         logits = self.outcome(summary)
         return prediction, logits[:, :-2], logits[:, -2:]
+
+    def predict(self, obs: tf.Tensor, action: tf.Tensor, training: bool) -> tuple[Any, tf.Tensor]:
+        """Calls `transition` on stored observations."""
+        asks = "training" in inspect.signature(self.transition).parameters
+        return self.transition(
+            self.codec.inputs(obs), action, **{"training": training} if asks else {}
+        )
 
     def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
         """Updates any running statistics with a real batch, before the model trains on it."""
@@ -64,6 +77,8 @@ class WorldModel(Network):
     ) -> tf.Tensor:
         """Returns [batch, 3]: the losses of observation, reward and termination."""
         prediction, reward_logits, end_logits = self(obs, action)
+        if self.reward_unit is not None:
+            reward /= self.reward_unit
         ended = tf.one_hot(tf.cast(terminated, tf.int32), 2)
         losses = (
             self.codec.loss(prediction, obs, next_obs),
@@ -83,4 +98,6 @@ class WorldModel(Network):
         near = tf.abs(tf.range(len(REWARD_BINS)) - draw(chances, seeds[1])[:, None]) <= 1
         chances = tf.where(near, chances, 0.0)
         reward = tf.reduce_sum(chances * REWARD_BINS, axis=1) / tf.reduce_sum(chances, axis=1)
+        if self.reward_unit is not None:
+            reward *= self.reward_unit
         return next_obs, reward, draw(likely(end_logits), seeds[2]) == 1, uncertainty

@@ -13,6 +13,8 @@ from .base import WorldModel
 class BottleneckModel(WorldModel):
     """Selects a few items by attention, runs the dynamics on them, and writes the result back."""
 
+    takes_context = True
+
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(spec, config)
         size = config.size_model

@@ -6,11 +6,12 @@ import tensorflow as tf
 from keras import layers
 
 from ...specs import Spec
-from ..inputs import features
+from ..inputs import features, flattened
 
 # A softmax never reaches zero. Over a grid's many cells the leftovers would add up to
 # frequent nonsense, so classes this much less likely than the best are never drawn.
 MIN_RELATIVE_PROBABILITY = 0.02
+_DIGEST_SIDE = 12
 
 
 def likely(logits: tf.Tensor) -> tf.Tensor:
@@ -39,6 +40,14 @@ class Codec(layers.Layer):
 
     def inputs(self, obs: tf.Tensor) -> tf.Tensor:
         return features(self.spec, obs)
+
+    def digest(self, obs: tf.Tensor) -> tf.Tensor:
+        """Returns [batch, features], for a network that needs only the gist of this part."""
+        inputs = self.inputs(obs)
+        if self.spec.kind == "pixels":
+            patch = math.ceil(max(self.spec.shape[1:3]) / _DIGEST_SIDE)
+            inputs = tf.nn.avg_pool2d(inputs, patch, patch, "SAME")
+        return flattened(inputs)
 
     def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
         """Updates any running statistics with a real batch."""
@@ -105,21 +114,33 @@ class Categories(Codec):
 class Deltas(Codec):
     """Vectors: the mean and deviation of each entry's change, in normalised units."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, *, any_units: bool = False) -> None:
+        """With `any_units`, entries may be tiny, and may leave their declared bounds."""
         super().__init__(spec)
         self.width = 2 * spec.shape[0]
         # Row 0 is for observations and row 1 for their changes.
         self.mean = self.add_weight((2, *spec.shape), "zeros", trainable=False)
         self.variance = self.add_weight((2, *spec.shape), "ones", trainable=False)
         self.count = self.add_weight((), "zeros", trainable=False)
+        # Whether real entries have been below their lower bounds, and above their upper ones.
+        self.beyond = (
+            self.add_weight((2, *spec.shape), "zeros", trainable=False) if any_units else None
+        )
 
     def _deviation(self, row: int) -> tf.Tensor:
-        return tf.sqrt(self.variance[row]) + 1e-6
+        if self.beyond is None:
+            return tf.sqrt(self.variance[row]) + 1e-6
+        size = tf.abs(self.mean[0]) + tf.sqrt(self.variance[0])
+        return tf.sqrt(self.variance[row]) + 1e-6 * size + 1e-18
 
     def inputs(self, obs: tf.Tensor) -> tf.Tensor:
         return tf.clip_by_value((obs - self.mean[0]) / self._deviation(0), -10, 10)
 
     def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
+        if self.beyond is not None:
+            both = tf.concat([obs, next_obs], axis=0)
+            outside = tf.reduce_any(tf.stack([both < self.spec.low, both > self.spec.high]), axis=1)
+            self.beyond.assign(tf.maximum(self.beyond, tf.cast(outside, tf.float32)))
         self.count.assign(self.count + 1)
         rate = 1 / self.count
         mean, variance = tf.nn.moments(tf.stack([obs, next_obs - obs]), axes=1)
@@ -144,10 +165,15 @@ class Deltas(Codec):
         mean, deviation = self._normal(prediction)
         change = mean + deviation * tf.random.stateless_normal(tf.shape(mean), seed)
         next_obs = obs + self.mean[1] + change * self._deviation(1)
+        uncertainty = tf.reduce_mean(deviation, axis=-1)
+        if self.beyond is not None:  # only the bounds that the game has kept to
+            low = tf.where(self.beyond[0] > 0, -math.inf, self.spec.low)
+            high = tf.where(self.beyond[1] > 0, math.inf, self.spec.high)
+            return tf.clip_by_value(next_obs, low, high), uncertainty
         # An entry that rests on its bound lands just past it half the time; that is no fault.
         bounded = tf.clip_by_value(next_obs, self.spec.low, self.spec.high)
         near = tf.abs(next_obs - bounded) < self._deviation(1)
-        return tf.where(near, bounded, next_obs), tf.reduce_mean(deviation, axis=-1)
+        return tf.where(near, bounded, next_obs), uncertainty
 
     def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
         return tf.sqrt(tf.reduce_mean(((first - second) / self._deviation(1)) ** 2, axis=1))
@@ -176,7 +202,38 @@ class Frames(Codec):
         return tf.sqrt(tf.reduce_mean(gap**2, axis=(1, 2, 3)))
 
 
-CODECS = {"grid": Categories, "discrete": Categories, "vector": Deltas, "pixels": Frames}
+class Stacked(Codec):
+    """A stack of grids, categories or vectors. Only the newest frame is predicted."""
+
+    def __init__(self, spec: Spec, newest: Codec) -> None:
+        super().__init__(spec)
+        self.newest, self.width, self._size = newest, newest.width, newest.spec.shape[-1]
+
+    def inputs(self, obs: tf.Tensor) -> tf.Tensor:
+        return tf.concat([self.newest.inputs(x) for x in tf.split(obs, self.spec.frames, -1)], -1)
+
+    def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
+        self.newest.observe(obs[..., : self._size], next_obs[..., : self._size])
+
+    def loss(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        return self.newest.loss(prediction, obs[..., : self._size], next_obs[..., : self._size])
+
+    def sample(
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        frame, uncertainty = self.newest.sample(prediction, obs[..., : self._size], seed)
+        return tf.concat([frame, obs[..., : -self._size]], axis=-1), uncertainty
+
+    def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        return self.newest.distance(first[..., : self._size], second[..., : self._size])
+
+
+def codec_for(spec: Spec, *, any_units: bool) -> Codec:
+    if spec.frames > 1:
+        return Stacked(spec, codec_for(spec.frame, any_units=any_units))
+    if spec.kind == "vector":
+        return Deltas(spec, any_units=any_units)
+    return Frames(spec) if spec.kind == "pixels" else Categories(spec)
 
 
 def _sum_rows(x: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,7 @@
 """An ensemble around any world model, whose uncertainty is its members' disagreement."""
 
 import itertools
+from collections.abc import Callable
 
 import tensorflow as tf
 
@@ -19,10 +20,10 @@ class Ensemble(WorldModel):
     agree on the outcome too, and its noise does not count as disagreement.
     """
 
-    def __init__(self, spec: Spec, config: Config, member: type[WorldModel]) -> None:
+    def __init__(self, spec: Spec, config: Config, member: Callable[[], WorldModel]) -> None:
         Network.__init__(self, spec, config)  # the members have the heads
-        self.members = [member(spec, config) for _ in range(config.size_ensemble)]
-        self.xla = self.members[0].xla
+        self.members = [member() for _ in range(config.size_ensemble)]
+        self.xla, self.codec = self.members[0].xla, self.members[0].codec
 
     def call(self, obs: tf.Tensor, action: tf.Tensor) -> list[object]:  # type: ignore[override]
         return [member(obs, action) for member in self.members]
@@ -46,9 +47,10 @@ class Ensemble(WorldModel):
         return *picked, tf.add_n(distances) / len(distances)
 
     def _distance(self, first: tuple[tf.Tensor, ...], second: tuple[tf.Tensor, ...]) -> tf.Tensor:
-        size = tf.maximum(tf.maximum(tf.abs(first[1]), tf.abs(second[1])), 2.0**-6)
+        unit = 1.0 if self.members[0].reward_unit is None else self.members[0].reward_unit
+        size = tf.maximum(tf.maximum(tf.abs(first[1]), tf.abs(second[1])), 2.0**-6 * unit)
         differs = (tf.abs(first[1] - second[1]) > _REWARD_TOLERANCE * size) | (
             first[2] != second[2]
         )
-        apart = self.members[0].codec.distance(first[0], second[0])
+        apart = self.codec.distance(first[0], second[0])
         return tf.maximum(apart, tf.cast(differs, tf.float32))

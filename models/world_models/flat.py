@@ -15,6 +15,7 @@ class FlatModel(WorldModel):
     """A multilayer perceptron over the whole observation."""
 
     xla = True
+    takes_context = True
 
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(spec, config)

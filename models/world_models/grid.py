@@ -14,6 +14,8 @@ class GridModel(WorldModel):
     Every rule is shared by all cells, so it holds on levels unlike those it was learned on.
     """
 
+    takes_context = True
+
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(spec, config)
         self.neighbourhood = layers.Conv2D(config.size_model, 3, padding="same", use_bias=False)

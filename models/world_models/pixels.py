@@ -11,6 +11,7 @@ from .base import WorldModel
 class PixelModel(WorldModel):
     """A small encoder-decoder with a skip connection, scaled at both levels by the action."""
 
+    takes_context = True
     _PATCH = 4
 
     def __init__(self, spec: Spec, config: Config) -> None:

@@ -10,6 +10,7 @@ from ...envs import open_game
 from ...errors import UsageError
 from ...models import registry
 from ...settings import values
+from ...settings.groups import GameSettings
 from ...settings.schema import PLUGGABLE
 from .protocol import Welcome
 
@@ -19,6 +20,8 @@ def accept(welcome: Welcome, modules: Collection[str], *, any_env_kwargs: bool) 
     settings = _read(welcome.settings)
     named = {str(settings["game"]).rpartition(":")[0]}
     named |= {name.partition(":")[0] for key in PLUGGABLE if ":" in (name := str(settings[key]))}
+    wrappers = GameSettings(wrappers=FIELDS["wrappers"].parse(settings["wrappers"])).wrapper_calls
+    named |= {name.partition(":")[0] for name, _ in wrappers}
     if "__main__" in named:
         raise UsageError("the run uses a class from a script or notebook: move it to a module")
     if missing := sorted(named - {"", *modules}):
@@ -27,9 +30,10 @@ def accept(welcome: Welcome, modules: Collection[str], *, any_env_kwargs: bool) 
             f"If you trust it, add: --allow {shlex.join([*modules, *missing])}"
         )
     config = Config(**settings)  # this imports the plugins, for the settings that they declare
-    if not any_env_kwargs and not all(map(_is_numeric, config.env_kwargs.values())):
+    arguments = [config.env_kwargs, *(keywords for _, keywords in wrappers)]
+    if not any_env_kwargs and (text := [a for a in arguments if not _is_numeric([*a.values()])]):
         raise UsageError(
-            f"the run's env_kwargs hold text, which can name code or files: {config.env_kwargs}. "
+            f"the run's env_kwargs or wrappers hold text, which can name code or files: {text[0]}. "
             "If you trust them, add: --allow_env_kwargs 1"
         )
     spec = open_game(config).spec
@@ -48,7 +52,7 @@ def _read(text: str) -> dict[str, Any]:
     except (ValueError, TypeError, RecursionError):
         raise UsageError("the run sent settings that cannot be read") from None
     # Given fewer than all, `Config` would import the game to ask for its preset.
-    plugin_names = {*PLUGGABLE, "game"}
+    plugin_names = {*PLUGGABLE, "game", "wrappers"}
     if any(values.canonical(str(key)) in plugin_names for key in settings.keys() - plugin_names):
         raise UsageError("the run sent settings that cannot be read")  # a second spelling of one
     if odd := sorted(FIELDS.keys() - settings.keys()):

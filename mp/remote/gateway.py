@@ -33,7 +33,13 @@ class Gateway:
         config = context.config
         self._context, self._channels, self._server = context, context.channels, server
         self._limit = vetting.size_limit(config, spec)
-        self._roster = Roster(context.channels, server.send, spec, config.stall_timeout)
+        self._roster = Roster(
+            context.channels,
+            server.send,
+            spec,
+            config.stall_timeout,
+            lives=config.atari_protocol == "100k",
+        )
         settings = json.dumps(config.as_dict())
         self._welcome = Welcome(secrets.token_hex(8), "", context.first_step, settings, repr(spec))
         self._team_numbers = itertools.count(1)

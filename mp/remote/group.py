@@ -8,9 +8,10 @@ from ... import seeds
 from ...config import Config
 from ...errors import RunError, UsageError
 from ...runtime import log
+from ..channels import new_counter
 from ..messages import Hello
 from ..supervision.heartbeat import Heartbeat
-from ..supervision.launcher import Child, Failure, Launcher
+from ..supervision.launcher import CLOSING_SECONDS, Child, Failure, Launcher, wait_for_all
 from ..supervision.restarts import RestartBudget
 from .address import Address
 from .options import Options
@@ -31,9 +32,12 @@ class Assignment:
     gpu: bool
     heartbeat: ctypes.c_int64
     delivered: ctypes.c_int64
+    dismissed: ctypes.c_int64
 
     def beat(self) -> None:
         self.heartbeat.value += 1
+        if self.dismissed.value:
+            raise SystemExit  # which closes its environments on the way out
 
 
 @dataclass
@@ -58,6 +62,7 @@ class ExplorerGroup:
         self._launcher, self._options, self._key, self._send = launcher, options, key, send
         self.welcome, self._config = welcome, config
         self._restarts = [RestartBudget(config.max_restarts) for _ in options.roles]
+        self._dismissed = new_counter()
         self._seats = {index: self._start(index, 0) for index in range(len(options.roles))}
 
     def check(self) -> None:
@@ -71,7 +76,11 @@ class ExplorerGroup:
             elif silence > seat.heartbeat.limit(self._config.stall_timeout):
                 self._lose(index, Failure(f"stalled: no progress for {silence:.0f} s"))
 
-    def stop(self) -> None:
+    def stop(self, patience: float = CLOSING_SECONDS) -> None:
+        """Gives the explorers so many seconds to close their environments."""
+        self._dismissed.value = 1
+        started = [seat.child for seat in self._seats.values() if seat.heartbeat.counter.value]
+        wait_for_all(started, patience)
         for index in list(self._seats):
             self._remove(index)
 
@@ -90,6 +99,7 @@ class ExplorerGroup:
             gpu=options.settings.gpu_explorer,
             heartbeat=heartbeat.counter,
             delivered=self._restarts[index].delivered,
+            dismissed=self._dismissed,
         )
         child = self._launcher.start(name, "mp.remote.explorer:run", assignment, tensorflow=True)
         return _Seat(assignment, child, heartbeat)

@@ -35,9 +35,11 @@ class Roster:
         send: Callable[[bytes, FromGateway], bool],
         spec: Spec,
         stall_seconds: float,
+        *,
+        lives: bool = False,
     ) -> None:
         self._channels, self._send, self._spec = channels, send, spec
-        self._stall_seconds = stall_seconds
+        self._stall_seconds, self._lives = stall_seconds, lives
         self._epochs = itertools.count()
         self._latest: Weights | None = None
         self.members: dict[str, Member] = {}
@@ -82,7 +84,7 @@ class Roster:
             return False
         if reply.worker != member.hello.worker:
             raise BadMessageError("it bears another explorer's name")
-        vetting.check_reply(reply, member.orders[reply.number], self._spec)
+        vetting.check_reply(reply, member.orders[reply.number], self._spec, self._lives)
         self._channels.replies.put(reply)
         del member.orders[reply.number]
         member.progressed_at = time.monotonic()

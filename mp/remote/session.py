@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from ...errors import RunError, UsageError
 from ...runtime import log
 from ..progress import say
-from ..supervision.launcher import Launcher
+from ..supervision.launcher import CLOSING_SECONDS, Launcher
 from ..supervision.signals import StopSignals
 from . import consent
 from .group import ExplorerGroup
@@ -32,7 +32,7 @@ class JoinSession:
         self._launcher: Launcher | None = None
         self._team: ExplorerGroup | None = None
         self._absent_since: float | None = time.monotonic()
-        self._signals = stack.enter_context(StopSignals(self._stop_team))
+        self._signals = stack.enter_context(StopSignals(lambda: self._stop_team(patience=0)))
 
     def stay(self) -> int:
         """Returns the exit status."""
@@ -92,6 +92,6 @@ class JoinSession:
                 f"no answer from a run at {address} in {timeout:g} s (--timeout): {cause}"
             )
 
-    def _stop_team(self) -> None:
+    def _stop_team(self, patience: float = CLOSING_SECONDS) -> None:
         if self._team:
-            self._team.stop()
+            self._team.stop(patience)

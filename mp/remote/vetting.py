@@ -22,8 +22,11 @@ def size_limit(config: Config, spec: Spec) -> int:
     return _HEADER_BYTES + rows * row_bytes + episodes * _EPISODE_BYTES
 
 
-def check_reply(reply: Reply, task: Collect | Imagine, spec: Spec) -> None:
-    """Raises `BadMessageError` unless the learner can safely take `reply` in."""
+def check_reply(reply: Reply, task: Collect | Imagine, spec: Spec, lives: bool = False) -> None:
+    """Raises `BadMessageError` unless the learner can safely take `reply` in.
+
+    With `lives`, a transition may be an ending though its episode goes on.
+    """
     chunk = reply.result
     if not isinstance(chunk, Chunk):
         raise BadMessageError("it holds no chunk")
@@ -37,7 +40,10 @@ def check_reply(reply: Reply, task: Collect | Imagine, spec: Spec) -> None:
         _check_walk(chunk, task)
         ended = np.count_nonzero(chunk.transitions.terminated | chunk.transitions.truncated)
         _require(chunk.transitions.size == chunk.real_steps, "its rows and steps differ in number")
-        _require(len(chunk.episodes) == ended, "its episodes do not match its rows")
+        _require(
+            len(chunk.episodes) in (range(ended + 1) if lives else [ended]),
+            "its episodes do not match its rows",
+        )
         _require(not chunk.dropped, "it has dropped real rows")
     else:
         _check_walk(chunk, task.walk or Collect(steps=0, episodes=0, epsilon=0))
@@ -65,9 +71,8 @@ def _check_rows(rows: Transitions, spec: Spec) -> None:
             f"{name} is {column.dtype} {column.shape}, not {blank.dtype} {shape}",
         )
         _require(column.dtype.kind != "f" or np.isfinite(column).all(), f"{name} is not finite")
-    if spec.classes:  # a vector's bounds are not checked, since real games overstep theirs
-        valid = spec.valid(rows.obs) & spec.valid(rows.next_obs)
-        _require(valid.all(), "an observation is not one of this game's")
+    valid = spec.valid(rows.obs) & spec.valid(rows.next_obs)
+    _require(valid.all(), "an observation is not one of this game's")
     known = (rows.action >= 0) & (rows.action < spec.num_actions)
     _require(known.all(), "an action is out of range")
 

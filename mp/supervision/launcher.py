@@ -32,6 +32,7 @@ from . import memory, orphans, signals, streams
 from .signals import STOP_SIGNALS
 
 _LONGEST_TMPDIR = 70  # bytes; a socket's path may have 103, and multiprocessing adds 32
+CLOSING_SECONDS = 5.0  # for a worker to close its environments
 _SELF_REGISTERING = ("minigrid.", "ale_py.")
 _FORKS = sys.platform == "linux"  # elsewhere, forking after TensorFlow's import is not safe
 
@@ -69,6 +70,12 @@ class Child:
             hint = ", perhaps for lack of memory" if code == -signal.SIGKILL else ""
             return Failure(f"was killed by {signal.Signals(-code).name}{hint}")
         return Failure(f"exited with status {code}") if code else None
+
+
+def wait_for_all(children: list[Child], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for child in children:
+        child.wait(max(0, deadline - time.monotonic()))
 
 
 class Launcher:

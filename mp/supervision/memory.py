@@ -21,8 +21,8 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
     """Returns the bytes needed, by the setting that governs each part."""
     spec = game.spec
     obs = math.prod(spec.shape) * spec.dtype.itemsize
-    if spec.kind == "pixels":
-        frames = spec.shape[0]
+    if spec.main.kind == "pixels":
+        frames = 1 if spec.parts else spec.shape[0]
         row = 1.05 * obs / frames + 16 * frames  # one frame a step, and one more an episode
         imagined_row, saved_row = 2 * obs, 0
     else:
@@ -43,10 +43,10 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
         "size_batch_model": config.learns_model * config.size_batch_model * activations,
         "size_chunk, rollouts_per_order and horizon": 8 * obs * in_flight,
         "size_hidden": 4 * copies * config.size_hidden**2,
-        "type_extractor": _encoder_bytes(config, spec, copies),
+        "type_extractor": _encoder_bytes(config, spec.main, copies),
         "size_model": config.learns_model
         * config.size_ensemble
-        * _model_bytes(config, spec, copies),
+        * _model_bytes(config, spec.main, copies),
     }
 
 

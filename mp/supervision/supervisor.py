@@ -1,6 +1,8 @@
 """The main process: starts the roles, watches them, and writes their metrics."""
 
+import ctypes
 import queue
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -15,12 +17,12 @@ from ...runtime import log
 from ...store.checkpoints import Checkpoint
 from ...store.run_folder import RunFolder
 from .. import env_generator
-from ..channels import GATEWAY, WAIT_SECONDS, Channels, Queue
+from ..channels import GATEWAY, WAIT_SECONDS, Channels, Queue, new_counter
 from ..context import ENV_GENERATOR, LEARNER, Context, workers
 from ..messages import Ended, RunOver
 from ..reporter import Reporter
 from .heartbeat import PATIENCE_SECONDS, Heartbeat
-from .launcher import Child, Failure, Launcher
+from .launcher import CLOSING_SECONDS, Child, Failure, Launcher, wait_for_all
 from .restarts import RestartBudget
 from .signals import StopSignals
 
@@ -49,6 +51,8 @@ class _Process:
     child: Child | None = None
     heartbeat: Heartbeat = field(default_factory=Heartbeat)  # new at each start, and each death
     epoch: int = 0
+    resetting: ctypes.c_int64 = field(default_factory=new_counter)
+    stuck_levels: list[int] = field(default_factory=list)
 
 
 class Supervisor:
@@ -102,6 +106,9 @@ class Supervisor:
         except RunError:
             self._let_learner_save()
             raise
+        finally:
+            if not isinstance(sys.exception(), KeyboardInterrupt):
+                self._dismiss_workers()
 
     def _watch(self) -> Ended:
         while True:
@@ -121,7 +128,7 @@ class Supervisor:
             self._reporter.show(self._channels.counters)
 
     def _start(self, process: _Process) -> None:
-        process.heartbeat = Heartbeat()
+        process.heartbeat, process.resetting = Heartbeat(), new_counter()
         context = Context(
             process.name,
             process.epoch,
@@ -132,6 +139,8 @@ class Supervisor:
             self._resume_from,
             self._first_step,
             process.restarts.delivered,
+            process.resetting,
+            tuple(process.stuck_levels),
         )
         process.child = self._launcher.start(
             process.name,
@@ -156,7 +165,11 @@ class Supervisor:
             elif silence > limit:  # it has ended well, but its last message is stuck
                 raise RunError(f"manager stalled: no message for {limit:g} s")
         elif silence > limit:
-            self._lose(process, Failure(f"stalled: no progress for {limit:g} s (--stall_timeout)"))
+            cause = f"stalled: no progress for {limit:g} s (--stall_timeout)"
+            if (seed := process.resetting.value - 1) >= 0:
+                process.stuck_levels.append(seed)
+                cause += f" in reset(seed={seed}), so that level is left out"
+            self._lose(process, Failure(cause))
 
     def _lose(self, process: _Process, words: Failure) -> None:
         """Restarts a worker, if that may help and is allowed, or else fails the run."""
@@ -188,6 +201,14 @@ class Supervisor:
                 with suppress(OSError, EOFError):  # the run's result does not depend on it
                     self._channels.orders[GATEWAY].put(RunOver())
                     process.child.wait(_FAREWELL_SECONDS)
+
+    def _dismiss_workers(self) -> None:
+        """Gives them a moment to close their environments, before they are killed."""
+        self._channels.dismissed.value = 1
+        started = [
+            p for p in self._processes if p.name in self._workers and p.heartbeat.counter.value
+        ]
+        wait_for_all([p.child for p in started if p.child], CLOSING_SECONDS)
 
     def _let_learner_save(self) -> None:
         self._channels.stop.value = 1

@@ -7,7 +7,8 @@ from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX
 from minigrid.core.grid import Grid
 from minigrid.core.world_object import WorldObj
 
-from ..specs import HEADINGS, Array
+from ...errors import UsageError
+from ...specs import HEADINGS, Array
 
 Cell = tuple[int, int, int]
 AGENT = OBJECT_TO_IDX["agent"]
@@ -33,11 +34,15 @@ class Palette:
         self._coloured = coloured
         self.classes = (len(self._cells), COLOURS) if coloured else (len(self._cells),)
 
+    def knows(self, images: Array) -> bool:
+        known = (self._numbers[images[..., 0], images[..., 2]] != _UNKNOWN).all()
+        return bool(known and images[..., 1].max() < COLOURS)
+
     def encode(self, images: Array) -> Array:
         """[..., 3] in MiniGrid's encoding -> [..., channels] of class numbers."""
         numbers: Array = self._numbers[images[..., 0], images[..., 2]]
         if (numbers == _UNKNOWN).any():
-            raise ValueError(f"the game has no cell {images[numbers == _UNKNOWN][0].tolist()}")
+            raise UsageError(f"the game has no cell {images[numbers == _UNKNOWN][0].tolist()}")
         if self._coloured:
             return np.stack([numbers, images[..., 1].astype(np.uint8)], axis=-1)
         return numbers[..., None]
@@ -59,3 +64,9 @@ class Palette:
 
         columns = self.decode(obs).tolist()
         return np.hstack([np.vstack([draw(*codes) for codes in column]) for column in columns])
+
+
+_OBJECTS = ("empty", "unseen", "wall", "floor", "key", "ball", "box", "goal", "lava")
+EVERYTHING = Palette(
+    [*map(cell, _OBJECTS), *(cell("door", state=state) for state in range(3))], coloured=True
+)

@@ -1,0 +1,105 @@
+"""Numbers a game's actions from 0, and finds which of them are legal."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from ..errors import UsageError
+from ..specs import Array
+from .observations import leaves
+
+MAX_COMBINATIONS = 1024
+_INFO_KEYS = ("action_mask", "action_masks")
+_PART_NAMES = (
+    *(*_INFO_KEYS, "mask", "legal_actions", "legal_moves"),
+    *("valid_actions", "avail_actions", "available_actions"),
+)
+
+
+class Actions:
+    """A compound space is enumerated, with its last entry changing fastest."""
+
+    def __init__(self, space: gym.Space[Any], game: str) -> None:
+        self._space, self._leaves = space, leaves.of_space(space)
+        for leaf in self._leaves.values():
+            if not isinstance(leaf, leaves.CATEGORICAL):
+                kind = "continuous" if isinstance(leaf, gym.spaces.Box) else "unsupported"
+                raise UsageError(
+                    f"{game} has {kind} actions ({space}); DQN needs Discrete, MultiDiscrete or "
+                    "MultiBinary ones"
+                )
+        ends = [leaves.bounds(leaf) for leaf in self._leaves.values()]
+        self.low = np.hstack([low.ravel() for low, _ in ends]).astype(int)
+        self._sizes = [int(n) for low, high in ends for n in (high - low + 1).ravel()]
+        self.count = math.prod(self._sizes)
+        if len(self._sizes) > 1 and self.count > MAX_COMBINATIONS:
+            raise UsageError(
+                f"{game} has {self.count:,} combinations of actions ({space}), and the limit is "
+                f"{MAX_COMBINATIONS:,}: offer fewer with an ActionWrapper in --wrappers"
+            )
+        self._simple = isinstance(space, gym.spaces.Discrete)
+        self._entries = np.array(list(itertools.product(*map(range, self._sizes))))
+
+    def own(self, number: int) -> Any:
+        """Returns the game's own action."""
+        if self._simple:
+            return number + int(self.low[0])
+        entries, values = iter(self._entries[number] + self.low), {}
+        for path, leaf in self._leaves.items():
+            flat = np.fromiter(entries, leaf.dtype, math.prod(leaf.shape))
+            values[path] = flat.reshape(leaf.shape)[()]
+        return leaves.assemble(self._space, values)
+
+    def plain(self, number: int) -> Any:
+        """Returns the game's own action as a number, or as the list of its entries."""
+        return self.own(number) if self._simple else (self._entries[number] + self.low).tolist()
+
+    def own_batch(self, numbers: Array) -> Any:
+        actions = [self.own(number) for number in numbers.tolist()]
+        return np.array(actions, self._space.dtype) if () in self._leaves else actions
+
+    def numbers(self, actions: Sequence[Any] | Array) -> Array:
+        """The inverse of `own_batch`."""
+        columns = [leaves.gather(actions, path).reshape(len(actions), -1) for path in self._leaves]
+        entries = np.hstack(columns)
+        fits = entries.shape[1] == len(self._sizes) and (entries == np.round(entries)).all()
+        if not (fits and ((entries >= self.low) & (entries < self.low + self._sizes)).all()):
+            raise UsageError(f"the actions must be of the game's own space, {self._space}")
+        return np.asarray(
+            np.ravel_multi_index(tuple((entries - self.low).astype(int).T), self._sizes)
+        )
+
+    def legal(self, mask: Any) -> Array:
+        """Returns [count] booleans, from a flag for each action or for each value of each entry."""
+        nested = isinstance(mask, tuple | list) and any(map(np.ndim, mask))
+        flags = np.hstack([np.ravel(each) for each in mask]) if nested else np.ravel(mask)
+        sizes = sum(self._sizes), self.count
+        if len(flags) not in sizes or not ((flags == 0) | (flags == 1)).all():
+            raise UsageError(
+                f"an action mask must be {sizes[0]} flags, each 0 or 1, not {ascii(mask)[:80]}; "
+                "--action_mask none does without it"
+            )
+        if len(flags) != sizes[0] or self._simple:
+            return flags.astype(bool)
+        starts = np.cumsum([0, *self._sizes[:-1]])
+        return np.asarray(flags[self._entries + starts].all(axis=1))
+
+
+def mask_sources(env: gym.Env[Any, Any], space: gym.Space[Any], info: Any) -> list[str]:
+    """Returns the values of `action_mask` that an environment offers, the surest first."""
+    paths = [path for path in leaves.of_space(space) if path and path[-1] in _PART_NAMES]
+    sources = [f"observation.{leaves.name(path)}" for path in paths]
+    sources += ["method"] * env.has_wrapper_attr("action_masks")
+    return sources + ["info"] * any(key in info for key in _INFO_KEYS)
+
+
+def side_mask(source: str, env: gym.Env[Any, Any], info: Mapping[str, Any]) -> Any:
+    """Returns the mask that comes beside an observation, or None if this step has none."""
+    if source == "method":
+        masks = env.get_wrapper_attr("action_masks")
+        return masks() if callable(masks) else masks
+    return next((info[key] for key in _INFO_KEYS if key in info), None)

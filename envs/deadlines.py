@@ -1,0 +1,52 @@
+"""Interrupts a call into an environment that does not return."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_LEAST_SECONDS = 10.0
+_TIMES_THE_SLOWEST = 100
+
+
+class Overdue(BaseException):
+    """Not an `Exception`, which a loop that retries for ever would catch."""
+
+
+class Deadline:
+    """Allows a call 100 times as long as the slowest before it: at least 10 s, at most `most`."""
+
+    def __init__(self, most: float) -> None:
+        self._most = most
+        self._slowest: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        if self._slowest is None:
+            return self._most
+        return min(self._most, max(_LEAST_SECONDS, _TIMES_THE_SLOWEST * self._slowest))
+
+    @contextmanager
+    def enforced(self) -> Iterator[None]:
+        """Raises `Overdue` inside the block. Only the main thread can be interrupted."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        started, handler = time.monotonic(), signal.signal(signal.SIGALRM, _interrupt)
+        theirs, interval = signal.setitimer(signal.ITIMER_REAL, self.seconds, 1.0)
+        try:
+            yield
+            self._slowest = max(self._slowest or 0, time.monotonic() - started)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, handler)
+            if theirs:
+                left = max(theirs - (time.monotonic() - started), 1e-3)
+                signal.setitimer(signal.ITIMER_REAL, left, interval)
+
+
+def _interrupt(*_: object) -> None:
+    if "bdb" not in getattr(sys.gettrace(), "__module__", ""):  # a debugger may take its time
+        raise Overdue

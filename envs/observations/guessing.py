@@ -1,0 +1,106 @@
+"""Chooses a kind for each leaf of an observation. docs/games.md gives the rules as a table."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ...errors import UsageError
+from ...specs import Array
+from . import leaves
+from .leaves import CATEGORICAL, Leaves, Path
+from .readers import as_frames
+
+MAX_CELL_CLASSES = 64  # whole numbers with a wider range are quantities, not categories
+_SYMBOLS = 32  # the classes allowed to a grid that declares 0 to 255 and uses under half as many
+_LARGEST_SYMBOLIC_SIDE = 32
+_LARGEST_MATRIX = 4096
+
+
+def from_spaces(own: Leaves) -> dict[Path, str]:
+    """Reads the whole observation as one part, by its declared space alone."""
+    for path, leaf in own.items():
+        _require_numbers(path, leaf)
+    box = next(iter(own.values()))
+    kind = "discrete" if all(isinstance(leaf, CATEGORICAL) for leaf in own.values()) else "vector"
+    if len(own) == 1 and isinstance(box, spaces.Box) and box.dtype.kind in "iub":
+        if len(box.shape) in (2, 3) and box.low.min() >= 0 and box.high.max() < MAX_CELL_CLASSES:
+            kind = "grid"
+        elif box.dtype == np.uint8 and _is_image(box):
+            kind = "pixels"
+    return dict.fromkeys(own, kind)
+
+
+def from_values(path: Path, leaf: Any, seen: Callable[[], Array]) -> str:
+    """Returns one leaf's kind. Where its space leaves doubt, `seen` gives some real values."""
+    if leaves.is_text(leaf):
+        return "words"
+    _require_numbers(path, leaf)
+    low, high = (
+        float(f(ends)) for f, ends in zip((np.min, np.max), leaves.bounds(leaf), strict=True)
+    )
+    whole, grid = leaf.dtype.kind in "iub", _grid_kind(leaf.shape)
+    few = high - min(low, 0) < MAX_CELL_CLASSES
+    if isinstance(leaf, CATEGORICAL):
+        return grid if grid and few and min(leaf.shape or ()) > 1 else "discrete"
+    if not grid:
+        return "discrete" if whole and high - low <= 1 else "vector"
+    if whole and few:
+        return grid
+    values = seen().astype(float)
+    counts = (values == np.round(values)).all()
+    symbols = counts and 0 <= values.min() < values.max() < _SYMBOLS / 2
+    if _is_image(leaf):
+        if whole and symbols:
+            small = sorted(leaf.shape)[-2] <= _LARGEST_SYMBOLIC_SIDE
+            return f"{grid}:{_SYMBOLS}" if small else f"pixels:0:{_SYMBOLS - 1}"
+        if leaf.dtype == np.uint8:
+            return "pixels"
+        one_range = (
+            np.ptp(np.clip(leaf.low, -1e30, 1e30)) == np.ptp(np.clip(leaf.high, -1e30, 1e30)) == 0
+        )
+        if (
+            values.ndim > 3
+            or (one_range and math.isfinite(high - low))
+            or leaf.low.size > _LARGEST_MATRIX
+        ):
+            return "pixels:{:g}:{:g}".format(*_span(low, high, values))
+    if counts and few and values.min() < values.max() and low.is_integer() and high.is_integer():
+        return grid
+    return f"{grid}:{_SYMBOLS}" if whole and symbols else "vector"
+
+
+def _require_numbers(path: Path, leaf: Any) -> None:
+    if not isinstance(leaf, (spaces.Box, *CATEGORICAL)):
+        raise UsageError(
+            f"observations of type {type(leaf).__name__} are not supported: use Box, Discrete, "
+            "MultiDiscrete, MultiBinary or Text, or a Dict or Tuple of them, or leave "
+            f"it out with --read_as '{{{leaves.name(path)}: ignore}}'"
+        )
+
+
+def _is_image(box: Any) -> bool:
+    return as_frames(box.high[None]) is not None
+
+
+def _grid_kind(shape: tuple[int, ...]) -> str | None:
+    """Two equal neighbours are the sides. Failing that, the channels are the shorter end."""
+    if not 2 <= len(shape) <= 4:
+        return None
+    if len(shape) == 2:
+        return "grid"
+    before, middle, after = shape[-3:]
+    return "grid" if before == middle or (middle != after and after <= before) else "grid_first"
+
+
+def _span(low: float, high: float, values: Array) -> tuple[float, float]:
+    """Returns the range that bytes should cover: the declared one, if the values bear it out."""
+    least, most = float(values.min()), float(values.max())
+    for start, end in ((low, high), (0, 1), (-1, 1), (0, 255)):
+        fills = most - least >= (end - start) / 32 or (least == most and math.isfinite(end - start))
+        if start <= least and most <= end and fills and start < end:
+            return start, end
+    margin = (most - least) / 2 or 1
+    return float(f"{least - margin:.3g}"), float(f"{most + margin:.3g}")
