@@ -63,5 +63,6 @@ def load(setting: str, name: str, base: type) -> Any:
     reference = name if ":" in name else f"{__package__}.{REGISTRY[setting][name].reference}"
     found = plugins.load_class(reference)
     if not (isinstance(found, type) and issubclass(found, base)):
-        raise UsageError(f"{setting}: {name} must subclass {base.__module__}.{base.__name__}")
+        package = base.__module__.removesuffix(".base")
+        raise UsageError(f"{setting}: {name} must subclass {package}.{base.__name__}")
     return found

@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,10 @@ from dyna_dqn import runtime
 
 os.environ.update(runtime.QUIET | runtime.ONE_THREAD)
 os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
+# Many runs compile the same few networks, which takes longer than their training.
+if "TF_XLA_FLAGS" not in os.environ:
+    compiled = tempfile.TemporaryDirectory()
+    os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={compiled.name}"
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -180,6 +180,8 @@ def test_a_long_run_is_thinned_and_its_threshold_stays_exact(tmp_path):
     filler = {f"Loss/{i}": 0.5 for i in range(20)}
     rows = ({"step": i, "Success/eval_train": float(i == 1234), **filler} for i in range(1, 4001))
     (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    summary = json.loads((folder / "summary.json").read_text()) | {"real_steps": 4000}
+    (folder / "summary.json").write_text(json.dumps(summary))
     tracemalloc.start()
     read = history.read(records.read(folder), ["Success/eval_train"], 0.9)
     _, peak = tracemalloc.get_traced_memory()
