@@ -69,7 +69,8 @@ def train(config: Config, callback: Callback | None = None) -> Result:
             resume_from = folder.checkpoints.folder / checkpoint.path.name
             checkpoint.close()  # or its space would not be freed when it is pruned
 
-        config = game_checks.fit_to_game(config, game, resumed=bool(checkpoint))
+        with orphans.wearing(mark):
+            config = game_checks.fit_to_game(config, game, resumed=bool(checkpoint))
         runner = InlineRunner(game, config) if config.in_process else Supervisor(game, config)
         signals = stack.enter_context(StopSignals(runner.kill))
         stack.enter_context(runner)

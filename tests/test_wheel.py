@@ -66,10 +66,7 @@ def test_an_example_trains_in_a_sweep_of_its_own_setting(site, tmp_path):
     method = "--method dyna_dqn.examples.munchausen:Munchausen --alpha 0 0.9 --inline 1"
     game = "--game dyna_dqn.examples.catch:Catch-v0 --steps_stop 300 --learning_starts 100"
     assert "2 of 2 finished" in run_in(tmp_path, site, "sweep", *method.split(), *game.split())
-    plain, bonus = (
-        path.read_text()
-        for path in sorted(tmp_path.rglob("metrics.jsonl"), key=lambda p: len(str(p)))
-    )
+    plain, bonus = (path.read_text() for path in sorted(tmp_path.rglob("metrics.jsonl")))
     assert '"Munchausen/bonus": 0.0' in plain and '"Munchausen/bonus": -' in bonus
 
 
