@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from ..settings.groups import GameSettings
-from . import randdistshift
+from . import factored, randdistshift
 from .game import Game
 
 __all__ = ["Game", "open_game"]
@@ -15,6 +15,7 @@ __all__ = ["Game", "open_game"]
 # A family is imported only when a game of it is asked for. Any other id is a plain `Game`.
 FAMILIES = (
     ("|".join(randdistshift.VARIANTS), "randdistshift.game", "RandDistShiftGame"),
+    ("|".join(factored.NAMES), "factored.game", "FactoredGame"),
     (r"(MiniGrid|BabyAI)-.*", "minigrid_games", "MiniGridGame"),
     (r"procgen-.*", "procgen", "ProcgenGame"),
     (r"MinAtar/.*", "minatar_games", "MinAtarGame"),
