@@ -171,6 +171,14 @@ class Transitions(NamedTuple):
         return Transitions(*(column[rows] for column in self))
 
 
+class Stream(NamedTuple):
+    """Where a real chunk stands among those of one set of environments, which take strict turns."""
+
+    number: int  # differs whenever the environments are made anew
+    first: int  # how many steps they took before this chunk
+    envs: int
+
+
 class Batch(NamedTuple):
     """Rows ready for a Q update, whose target is `reward + discount * value(next_obs)`."""
 

@@ -1,5 +1,6 @@
 """Steps real environments, and collects their transitions."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..errors import RunError, UsageError, require_finite
 from ..runtime import warn_once
-from ..specs import Array, Episode, Transitions
+from ..specs import Array, Episode, Stream, Transitions
 from .deadlines import Deadline, Overdue
 from .game import Arguments, Game
 from .probes import as_reward
@@ -134,7 +135,7 @@ class Collector:
         self._game, self._count, self._next_level = game, envs, next_level
         self._arguments, self._watch = arguments, watch or Watch()
         self._envs: list[TrackedEnv] = []
-        self._first = 0
+        self._first = self._taken = self._number = 0
         self.between_episodes: Callable[[], None] = lambda: None
         """Called when an episode has ended, before the next reset. It may call `close`."""
 
@@ -144,6 +145,8 @@ class Collector:
 
     def collect(self, act: Act, steps: int, max_episodes: int) -> tuple[Transitions, list[Episode]]:
         """Takes `steps` steps, or fewer if `max_episodes` episodes end first."""
+        if not self._envs:  # any episodes that were under way are gone
+            self._number = secrets.randbits(62)
         self._open()
         chunk = Transitions.empty(self._game.spec, steps)
         episodes: list[Episode] = []
@@ -154,10 +157,15 @@ class Collector:
             episodes += self._step(act, chunk.take(slice(taken, taken + count)))
             taken += count
         chunk = chunk.take(slice(taken))
+        self._taken += taken
         # Environments take strict turns, so an episode's next step is `envs` places on.
         goes_on = ~(chunk.terminated | chunk.truncated) & (np.arange(taken) + envs < taken)
         chunk.successor[goes_on] = envs
         return chunk, episodes
+
+    def stream(self, chunk: Transitions) -> Stream:
+        """Says where the chunk that was last collected stands."""
+        return Stream(self._number, self._taken - chunk.size, self._count)
 
     def _open(self) -> None:
         if not self._envs:

@@ -31,4 +31,6 @@ class Explorer:
             return agent.checked_actions("choose_actions", actions, obs)
 
         transitions, episodes = self.collector.collect(act, task.steps, task.episodes)
-        return Chunk(transitions, transitions.size, episodes)
+        return Chunk(
+            transitions, transitions.size, episodes, stream=self.collector.stream(transitions)
+        )

@@ -168,7 +168,10 @@ class Learner:
         agent, chunk = self._agent, job.reply.result
         agent.count_steps(chunk.real_steps, len(chunk.episodes))
         if job.role == "explorer":
+            before = agent.replay.added
             agent.observe(chunk.transitions)
+            if chunk.stream and agent.replay.added - before == chunk.transitions.size:
+                agent.replay.link(chunk.stream, chunk.transitions)
         else:
             assert isinstance(agent, Dyna)
             self._counters.dyna_env_steps += chunk.real_steps

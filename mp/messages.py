@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 from ..logger import Metric
-from ..specs import Array, Episode, Transitions, Weights
+from ..specs import Array, Episode, Stream, Transitions, Weights
 
 Role = Literal["explorer", "dyna", "evaluator"]
 
@@ -75,6 +75,7 @@ class Chunk(NamedTuple):
     episodes: list[Episode]
     dropped: int = 0
     metrics: list[Metric] = []  # noqa: RUF012  (what the agent logged meanwhile)
+    stream: Stream | None = None
 
 
 class Scores(NamedTuple):

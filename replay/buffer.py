@@ -6,7 +6,7 @@ import cpprb
 import numpy as np
 
 from ..errors import require_finite
-from ..specs import Array, Batch, Spec, Transitions
+from ..specs import Array, Batch, Spec, Stream, Transitions
 from .frames import FrameStore
 
 MIN_PRIORITY = 1e-3
@@ -34,7 +34,7 @@ class Replay:
         columns = {
             name: {"shape": blank.shape[1:] or 1, "dtype": blank.dtype}
             for name, blank in self._blank.items()
-            if not (self._frames and name.endswith("obs"))
+            if name != "successor" and not (self._frames and name.endswith("obs"))
         }
         self._columns = list(columns)
         self._buffer = (
@@ -44,7 +44,11 @@ class Replay:
         )
         self._priorities = np.zeros(capacity, np.float32)  # cpprb does not give them back
         self._rewarded = np.zeros(capacity, bool)
+        self._successors = np.zeros(capacity, np.int32)  # nor can it change what it holds
         self._new_priority = 1.0
+        self.added = 0
+        """How many steps have ever been stored."""
+        self._loose_ends: dict[tuple[int, int], int] = {}  # (stream, place) -> the step before
 
     def __len__(self) -> int:
         return int(self._buffer.get_stored_size())
@@ -59,11 +63,29 @@ class Replay:
         if self._frames:
             self._frames.put(indexes, rows.obs, rows.next_obs)
 
+    def link(self, stream: Stream, chunk: Transitions) -> None:
+        """Joins the chunk just added to the earlier ones of its stream, for n-step returns."""
+        first, ends = self.added - chunk.size, self._loose_ends
+        for place in range(min(stream.envs, chunk.size)):
+            before = ends.pop((stream.number, stream.first + place), None)
+            if before is not None and self.added - before <= self._capacity:
+                self._successors[before % self._capacity] = first + place - before
+        over = chunk.terminated | chunk.truncated
+        for place in range(max(chunk.size - stream.envs, 0), chunk.size):
+            if not over[place]:
+                ends[stream.number, stream.first + place + stream.envs] = first + place
+
     def sample(
         self, count: int, beta: float, gamma: float, n_step: int, rewarded: float = 0.0
     ) -> tuple[Batch, Array]:
         """Returns rows drawn by priority, in random order, and their indexes."""
-        indexes = self._favour_rewarded(self._draw(count), rewarded)
+        indexes = self._draw(count)
+        # cpprb scales weights by the least priority in the whole buffer, which shrinks them all.
+        weight = self._priorities[indexes] ** np.float32(-self._alpha * beta)
+        # Rewarded steps are drawn evenly, so there is nothing to correct: they carry their share.
+        favoured = self._favour_rewarded(indexes, rewarded)
+        weight /= weight.mean() if favoured.all() else weight[~favoured].mean()
+        weight[favoured] = 1
         first = last = self._fetch(indexes)
         reward, discount, ends = first["reward"].copy(), np.full(count, gamma, np.float32), indexes
         for _ in range(n_step - 1):
@@ -73,9 +95,6 @@ class Replay:
             reward += goes_on * discount * last["reward"]
             discount[goes_on] *= gamma
         discount[last["terminated"]] = 0
-        # cpprb scales weights by the least priority in the whole buffer, which shrinks them all.
-        weight = self._priorities[indexes] ** np.float32(-self._alpha * beta)
-        weight /= weight.mean()
         obs = self._frames.get(indexes, 0) if self._frames else first["obs"]
         next_obs = self._frames.get(ends, 1) if self._frames else last["next_obs"]
         return Batch(obs, first["action"], reward, discount, next_obs, weight), indexes
@@ -92,9 +111,9 @@ class Replay:
 
     def sample_uniform(self, count: int, rewarded: float = 0.0) -> Transitions:
         """Returns single steps, whatever their priorities."""
-        return self.get(
-            self._favour_rewarded(self._rng.integers(self._filled(), size=count), rewarded)
-        )
+        indexes = self._rng.integers(self._filled(), size=count)
+        self._favour_rewarded(indexes, rewarded)
+        return self.get(indexes)
 
     @property
     def priorities(self) -> Array:
@@ -135,6 +154,8 @@ class Replay:
             columns = {name: rows[name] for name in self._columns}
             self._buffer.add(**columns, **({"priorities": priorities} if self._alpha else {}))
             self._priorities[indexes] = priorities
+            self._successors[indexes] = rows["successor"]
+            self.added += len(indexes)
             self._rewarded[indexes] = columns["reward"] != 0
         return indexes
 
@@ -157,15 +178,16 @@ class Replay:
         return self._rng.permutation(np.minimum(indexes, size - 1))
 
     def _favour_rewarded(self, indexes: Array, share: float) -> Array:
-        """Replaces about `share` of the indexes by those of rewarded rows, if there are any."""
+        """Replaces about `share` of the indexes by those of rewarded steps, and says which."""
+        replaced = np.zeros(len(indexes), bool)
         if share and len(candidates := np.flatnonzero(self._rewarded[: len(self)])):
             replaced = self._rng.random(len(indexes)) < share
             indexes[replaced] = self._rng.choice(candidates, replaced.sum())
-        return indexes
+        return replaced
 
     def _fetch(self, indexes: Array) -> dict[str, Array]:
         found = self._buffer._encode_sample(indexes)
-        return {
+        return {"successor": self._successors[indexes]} | {
             name: found[name].reshape(len(indexes), *self._blank[name].shape[1:])
             for name in self._columns
         }

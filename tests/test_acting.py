@@ -9,6 +9,7 @@ from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
 from dyna_dqn.envs.scoring import Scorer, summarise
 from dyna_dqn.errors import NonFiniteError
+from dyna_dqn.replay.buffer import Replay
 from dyna_dqn.specs import Episode, Spec
 
 
@@ -76,3 +77,17 @@ def test_every_level_is_scored_once_and_in_order():
     assert summarise(together) == {"success": 1.0, "return": 1.0, "episodes": 150}
     assert together[140:] == Scorer(game, {}).play(optimal, levels[140:])
     assert summarise(Scorer(game, {}).play(always(0), levels))["success"] == 0
+
+
+@pytest.mark.parametrize(("envs", "size"), [(8, 8), (8, 3), (3, 7)])
+def test_n_step_returns_cross_chunks_and_explorers(envs, size):
+    """Every step pays 7, and an episode has three, so the return of each is known."""
+    explorers = [actor("Clock-v0", envs, first_seed) for first_seed in (0, 1000)]
+    replay = Replay(Spec("vector", (2,), 2), 100, np.random.default_rng(0), alpha=0)
+    for turn in range(2 * envs * 9):  # to the end of an episode in every environment
+        chunk, _ = (explorer := explorers[turn % 2]).collect(always(0), size, size)
+        replay.add(chunk)
+        replay.link(explorer.stream(chunk), chunk)
+    batch, _ = replay.sample(1000, 1.0, 1.0, 3)
+    assert (batch.reward == 7 * (3 - batch.obs[:, 1])).all()
+    assert (batch.next_obs == np.c_[batch.obs[:, 0], np.full(1000, 3)]).all()

@@ -146,3 +146,15 @@ def test_frames_come_back_whole_after_wrapping_and_restoring():
         assert set(steps) == set(range(5, 13))
         assert (found.obs == rows.obs[steps]).all()
         assert (found.next_obs == rows.next_obs[steps]).all()
+
+
+@pytest.mark.parametrize("error", [0.01, 100.0])
+def test_rewarded_steps_carry_their_share_of_the_weight_whatever_their_priority(error):
+    replay, rows = buffer(capacity=10_000, seeded=True), numbered(10_000)
+    rows.reward[0] = 1
+    replay.add(rows)
+    replay.update_priorities(np.arange(10_000), np.r_[error, np.linspace(0.1, 3, 9999)])
+    batch, _ = replay.sample(20_000, 1.0, 0.9, 1, rewarded=0.125)
+    assert batch.weight[batch.reward > 0].sum() / batch.weight.sum() == pytest.approx(
+        0.125, abs=0.01
+    )
