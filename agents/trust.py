@@ -1,17 +1,29 @@
 """Measures the model on real steps that it has not trained on, and decides how far to use it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
 from ..settings.groups import DynaSettings
 from ..specs import Array, Dynamics, Outcome, Spec, Transitions
+from .discrepancy import Discrepancy, Distances
 
-_MEMORY_ROWS = 1000  # the running averages cover about this many real steps
+_MEMORY_STEPS = 1000  # the running averages cover about this many real steps
+_REMEMBERED_BYTES = 20e6  # of past steps, among which repeats show the game's own noise
 _ROLLOUT_ERROR = 0.5  # a rollout may add up this much error
 _MIN_UNCERTAINTY_LIMIT = 0.5
 _ACCURATE = 0.02  # below this error the model trains less and less
 _LEAST_EFFORT = 0.2
+_REWARD_TOLERANCE = 0.05
+# Below these shares of steps, an event that the model misses counts for less. Rewards are what
+# the agent is after, however rare they are.
+_RARE_CHANGE, _RARE_ENDING, _RARE_REWARD = 0.05, 0.01, 0.0002
+Result = tuple[Array, Array, Array]
+"""Next observations, rewards and terminations."""
+Judging = tuple[Callable[[Array, Array], Array], float, float | None]
+"""The distance between two elements, and the arguments of `Discrepancy.error`."""
 
 
 @dataclass
@@ -26,6 +38,18 @@ class Trust:
     largest_reward: float = 0.0
     usual_uncertainty: float = 0.0
     reward_loss: float = 0.0  # on its own batches, where a rare reward counts for more
+    discrepancies: list[Discrepancy] = field(default_factory=list)  # reward, ending, each part
+    errors: list[float] = field(default_factory=lambda: [0.0, 0.0, 1.0])  # likewise
+
+    def __post_init__(self) -> None:
+        self._past: dict[int, tuple[bytes, float, bool]] = {}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        fields = dict(stored)
+        fields.setdefault("usual_uncertainty", fields.pop("usual_doubt", 0.0))
+        fields["discrepancies"] = [Discrepancy(**each) for each in stored.get("discrepancies", ())]
+        return cls(**fields)
 
     @property
     def observation_error(self) -> float:
@@ -34,20 +58,23 @@ class Trust:
 
     @property
     def error(self) -> float:
-        reward_error = self.reward_miss / (self.largest_reward or 1.0)
-        return self.observation_error + reward_error + self.termination_miss
+        """0 for a right model of any game, and about 1 for each thing that it wholly misses."""
+        reward, ending, *parts = self.errors
+        return reward + ending + max(parts)
 
     def horizon(self, config: DynaSettings) -> int:
-        """Returns how many steps a rollout may take."""
-        return int(np.clip(_ROLLOUT_ERROR / max(self.error, 1e-9), 1, config.horizon))
+        """Returns how many steps a rollout may take. Only observations' errors compound."""
+        return int(np.clip(_ROLLOUT_ERROR / max(*self.errors[2:], 1e-9), 1, config.horizon))
 
     def reliance(self, config: DynaSettings) -> float:
-        """Returns the factor, from 0 to 1, on the share of imagined rows in a batch."""
+        """Returns the factor, from 0 to 1, on the share of imagined transitions in a batch."""
         return max(0.0, 1 - self.error / config.max_model_error)
 
     def effort(self) -> float:
-        """Returns the factor on the number of model updates."""
-        return float(np.clip(max(self.error, self.reward_loss) / _ACCURATE, _LEAST_EFFORT, 1))
+        """Returns the factor on the number of model updates. What looks like noise may not be."""
+        reward_miss = self.reward_miss / (self.largest_reward or 1.0)
+        missed = self.observation_error + reward_miss + self.termination_miss
+        return float(np.clip(max(missed, self.reward_loss) / _ACCURATE, _LEAST_EFFORT, 1))
 
     def note_training(self, reward_loss: float) -> None:
         self.reward_loss += 0.1 * (reward_loss - self.reward_loss)
@@ -66,7 +93,7 @@ class Trust:
         self.rows += fresh.size
         self.largest_reward = max(self.largest_reward, float(np.abs(fresh.reward).max()))
         # Early on the model improves fast, so the averages are short.
-        rate = min(1.0, fresh.size / min(_MEMORY_ROWS, self.rows / 4))
+        rate = min(1.0, fresh.size / min(_MEMORY_STEPS, self.rows / 4))
         model_miss, copy_miss = _misses(spec, first.next_obs, second.next_obs, fresh)
         latest = {
             "model_miss": model_miss,
@@ -77,7 +104,85 @@ class Trust:
         }
         for name, value in latest.items():
             setattr(self, name, float(getattr(self, name) + rate * (value - getattr(self, name))))
+        self._compare(spec, first, second, fresh, rate)
         return first, accuracy(spec, first, fresh, self.largest_reward or 1.0)
+
+    def _compare(
+        self, spec: Spec, first: Outcome, second: Outcome, fresh: Transitions, rate: float
+    ) -> None:
+        real = fresh.next_obs, fresh.reward, fresh.terminated
+        earlier, repeats = self._earlier(spec, fresh)
+        unskilled = (
+            _copied(spec, fresh.obs),
+            np.full(fresh.size, np.median(fresh.reward)),
+            np.zeros(fresh.size, bool),
+        )
+        columns = (
+            _columns(spec, result) for result in (first[:3], second[:3], real, unskilled, earlier)
+        )
+        kinds: list[Judging] = [
+            (_reward_gap, _RARE_REWARD, self.largest_reward or 1.0),
+            (np.not_equal, _RARE_ENDING, 1.0),
+        ]
+        kinds += [_of_part(part) for part in spec.leaves]
+        self.discrepancies = self.discrepancies or [Discrepancy() for _ in kinds]
+        self.errors = []
+        for (gap, rare, size), running, (x, other, y, base, past) in zip(
+            kinds, self.discrepancies, zip(*columns, strict=True), strict=True
+        ):
+            spread = gap(x, other).astype(float)
+            missed = (gap(x, y).astype(float) + gap(other, y)) / 2
+            each = missed, spread, spread**2, gap(base, y), gap(past, y)
+            running.add(Distances(*(np.sum(d, axis=1, dtype=float) for d in each)), repeats, rate)
+            self.errors.append(running.error(rare, size))
+
+    def _earlier(self, spec: Spec, fresh: Transitions) -> tuple[Result, float]:
+        """Returns what followed each step the last time, or else now, and the share of repeats."""
+        next_obs, reward, ended = (
+            fresh.next_obs.copy(),
+            fresh.reward.copy(),
+            fresh.terminated.copy(),
+        )
+        repeats = 0
+        for i in range(fresh.size if spec.main.kind != "pixels" else 0):
+            key = hash((fresh.obs[i].tobytes(), int(fresh.action[i])))
+            now = next_obs[i].tobytes(), reward[i], ended[i]
+            if past := self._past.pop(key, None):
+                next_obs[i].flat, reward[i], ended[i] = (
+                    np.frombuffer(past[0], spec.dtype),
+                    *past[1:],
+                )
+                repeats += 1
+            self._past[key] = now
+        most = int(_REMEMBERED_BYTES / (spec.nbytes + 200))
+        if len(self._past) > most:
+            self._past = dict(list(self._past.items())[most // 2 :])
+        return (next_obs, reward, ended), repeats / fresh.size
+
+
+def _columns(spec: Spec, result: Any) -> Iterator[Array]:
+    """Yields reward, termination and each part, as [steps, elements, groups]."""
+    next_obs, reward, terminated = result
+    yield from (reward[:, None, None], terminated[:, None, None])
+    for part, batch in zip(spec.leaves, spec.split(next_obs), strict=True):
+        if part.kind == "pixels":  # all of it, since planes that are no stack are not shifted
+            yield batch.reshape(len(batch), -1, 1)
+        else:
+            groups = part.frame.shape[-1]
+            yield batch[..., :groups].reshape(len(batch), -1, groups)
+
+
+def _of_part(part: Spec) -> Judging:
+    if part.classes:
+        return np.not_equal, _RARE_CHANGE, 1.0
+    if part.kind == "pixels":
+        return lambda a, b: np.subtract(a, b, dtype=np.float32) ** 2, _RARE_CHANGE, None
+    return lambda a, b: np.abs(np.subtract(a, b, dtype=float)), _RARE_CHANGE, None
+
+
+def _reward_gap(first: Array, second: Array) -> Array:
+    gap = np.abs(np.subtract(first, second, dtype=float))
+    return np.where(gap > _REWARD_TOLERANCE * np.maximum(np.abs(first), np.abs(second)), gap, 0)
 
 
 def appraise(
@@ -101,19 +206,24 @@ def accuracy(spec: Spec, predicted: Outcome, real: Transitions, scale: float) ->
     return {name: float(rows.mean()) for name, rows in right.items()}
 
 
+def _copied(spec: Spec, obs: Array) -> Array:
+    """Predicts that nothing changes. Of pixels, older frames shift along."""
+    parts = zip(spec.leaves, spec.split(obs), strict=True)
+    return spec.join(
+        [np.concatenate([x[:, 1:], x[:, -1:]], 1) if p.kind == "pixels" else x for p, x in parts]
+    )
+
+
 def _misses(spec: Spec, first: Array, second: Array, real: Transitions) -> tuple[float, float]:
     """Returns the miss of the model and that of copying, summed over an observation's parts."""
     model = copying = 0.0
-    columns = (spec.split(batch) for batch in (first, second, real.obs, real.next_obs))
-    for part, *batches in zip(spec.leaves, *columns, strict=True):
-        if part.frames > 1:  # only the newest frame is predicted
-            batches = [batch[..., : part.frame.shape[-1]] for batch in batches]
-        one, other, before, truth = batches
-        copied = before
-        if part.kind == "pixels":  # older frames shift along, and the newest is repeated
-            copied = np.concatenate([before[:, 1:], before[:, -1:]], axis=1)
+    batches = first, second, _copied(spec, real.obs), real.next_obs
+    for part, *own in zip(spec.leaves, *map(spec.split, batches), strict=True):
+        one, other, copied, truth = (
+            x[..., : part.frame.shape[-1]] for x in own
+        )  # the newest frame
         ours, theirs = (
-            _miss(part, *pair, before, truth) for pair in ((one, other), (copied, copied))
+            _miss(part, *pair, copied, truth) for pair in ((one, other), (copied, copied))
         )
         scale = max(theirs, 1.0) if spec.parts and part.kind == "pixels" else 1.0
         model, copying = model + ours / scale, copying + theirs / scale

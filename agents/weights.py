@@ -86,9 +86,7 @@ def restore(agent: DQN, checkpoint: Checkpoint) -> None:
         agent.progress = agent.schedules.progress
         agent.rng.bit_generator.state = checkpoint.meta["random_state"]
         if isinstance(agent, Dyna):
-            trust = dict(checkpoint.meta["trust"])
-            trust.setdefault("usual_uncertainty", trust.pop("usual_doubt", 0.0))
-            agent.trust = Trust(**trust)
+            agent.trust = Trust.from_stored(checkpoint.meta["trust"])
             agent.uncertainty_limit = agent.trust.uncertainty_limit(agent.config)
             agent.model_ready |= agent.counters.model_updates >= agent.config.model_warmup
         if replay := checkpoint.under("replay/"):
