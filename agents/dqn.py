@@ -13,6 +13,7 @@ from ..models.compiled import Batched
 from ..replay.buffer import Replay
 from ..specs import Array, Batch, Transitions
 from .agent import Agent
+from .exploration import ActionCounts, Persistence
 from .losses import action_gap, double_q_target, pick
 from .q_update import QUpdate
 from .reward_scale import revised_unit
@@ -20,6 +21,7 @@ from .reward_scale import revised_unit
 
 class DQN(Agent):
     hook_settings: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "choose_actions": ("novelty", "persistence"),
         "td_target": ("return_min", "return_max"),
         "loss": ("action_gap",),
     }
@@ -38,10 +40,24 @@ class DQN(Agent):
 
     def choose_actions(self, obs: Array, epsilon: float) -> Array:
         """Returns the [batch] actions that a real explorer takes: epsilon-greedy ones."""
-        actions = self.spec.random_actions(obs, self.rng)
-        if (greedy := self.rng.random(len(obs)) >= epsilon).any():
-            actions[greedy] = self.greedy_actions(obs[greedy])
+        config, actions = self.config, self.spec.random_actions(obs, self.rng)
+        chance = self.rng.random(len(obs))
+        if (greedy := chance >= epsilon).any():
+            actions[greedy] = self._exploit(obs[greedy])
+        if (novel := chance < epsilon * config.novelty).any():
+            actions[novel] = self._counts.choose(obs[novel], self.rng)
+        self._guide(obs, actions, chance, epsilon)
+        if config.persistence > 1:
+            actions = self._persistence.extend(obs, actions, ~greedy, self.rng)
+        if config.novelty:
+            self._counts.remember(obs, actions)
         return actions
+
+    def _exploit(self, obs: Array) -> Array:
+        return self.greedy_actions(obs)
+
+    def _guide(self, obs: Array, actions: Array, chance: Array, epsilon: float) -> None:
+        """Lets a model choose some of the exploring actions, those with `chance` below epsilon."""
 
     # Learning.
 
@@ -59,8 +75,8 @@ class DQN(Agent):
         self._check_bounds(transitions.reward[transitions.terminated])
         self.replay.add(transitions)
         self.counters.rewarded |= bool(transitions.reward.any())
+        self.online.observe(transitions)
         if self.config.normalize:
-            self.online.observe(transitions.obs)
             unit = self.reward_unit
             if (revised := revised_unit(unit, transitions.reward, self.counters)) != unit:
                 self.set_reward_unit(revised)
@@ -137,6 +153,14 @@ class DQN(Agent):
     def q_update(self) -> QUpdate:
         networks = self.online, self.target, self.policy
         return QUpdate(self.config, networks, self.trainable_variables(), self.td_target, self.loss)
+
+    @cached_property
+    def _counts(self) -> ActionCounts:
+        return ActionCounts(self.spec)
+
+    @cached_property
+    def _persistence(self) -> Persistence:
+        return Persistence(self.spec, self.config.envs_per_explorer, self.config.persistence)
 
     @cached_property
     def _q_values(self) -> Batched:

@@ -30,7 +30,7 @@ class Dyna(DQN):
     imagines = True
     hook_settings: ClassVar[Mapping[str, tuple[str, ...]]] = {
         **DQN.hook_settings,
-        "choose_actions": ("curiosity", "plan_explore"),
+        "choose_actions": (*DQN.hook_settings["choose_actions"], "curiosity", "plan_explore"),
         "stop_rollouts": ("uncertainty_limit",),
     }
 
@@ -44,20 +44,15 @@ class Dyna(DQN):
 
     # 1. Act.
 
-    def choose_actions(self, obs: Array, epsilon: float) -> Array:
-        """Epsilon-greedy, except that the model picks a share of the exploring actions."""
-        config = self.config
-        if not (self.model_ready and self.dynamics):
-            return super().choose_actions(obs, epsilon)
-        actions = self.spec.random_actions(obs, self.rng)
-        chance = self.rng.random(len(obs))
-        if (greedy := chance >= epsilon).any():
-            actions[greedy] = self.plan(obs[greedy], config.plan_budget * config.plan_explore)
-        if config.curiosity:
+    def _exploit(self, obs: Array) -> Array:
+        return self.plan(obs, self.config.plan_budget * self.config.plan_explore * self.model_ready)
+
+    def _guide(self, obs: Array, actions: Array, chance: Array, epsilon: float) -> None:
+        """Of the exploring actions in `choose_actions`, the model picks a share for novelty."""
+        if self.config.curiosity and self.model_ready and self.dynamics:
             self._curiosity.remember(obs)
-            if (curious := chance < epsilon * config.curiosity).any():
+            if (curious := chance < epsilon * self.config.curiosity).any():
                 actions[curious] = self._curiosity.choose(self.dynamics, obs[curious], self.rng)
-        return actions
 
     def plan(self, obs: Array, budget: int, rng: np.random.Generator | None = None) -> Array:
         """Searches the model with `budget` expansions for each observation; 0 is greedy."""

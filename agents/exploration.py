@@ -1,12 +1,14 @@
 """Ways to explore."""
 
 import math
+import zlib
 
 import numpy as np
 
 from ..specs import Array, Dynamics, Spec
 
 _MEMORY = 1024  # observations
+_COUNT_SLOTS = 2**18  # observations that share one are counted together
 
 
 def epsilon_greedy(
@@ -54,3 +56,47 @@ class Curiosity:
 
     def _compared(self, obs: Array) -> Array:
         return self._spec.split(obs)[0][..., : self._channels]
+
+
+class ActionCounts:
+    """Exploring without a model: try what has been tried least in this very observation."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._counts = np.zeros((_COUNT_SLOTS, spec.num_actions), np.uint32)
+
+    def choose(self, obs: Array, rng: np.random.Generator) -> Array:
+        counts = self._counts[self._slots(obs)] + rng.random((len(obs), self._spec.num_actions))
+        return np.asarray(np.where(self._spec.legal_actions(obs), counts, np.inf).argmin(axis=1))
+
+    def remember(self, obs: Array, actions: Array) -> None:
+        np.add.at(self._counts, (self._slots(obs), actions), 1)
+
+    def _slots(self, obs: Array) -> Array:
+        return np.array([zlib.crc32(each.tobytes()) % _COUNT_SLOTS for each in obs], int)
+
+
+class Persistence:
+    """Temporally extended exploration (Dabney et al., 2021): an exploring action is kept up.
+
+    It lasts n steps with odds of 1 / n ** 2, so most are brief and a few go far.
+    """
+
+    def __init__(self, spec: Spec, envs: int, longest: int) -> None:
+        self._spec, self._turn = spec, 0
+        self._actions, self._left = np.zeros(envs, int), np.zeros(envs, int)
+        odds = np.arange(1.0, longest + 1) ** -2
+        self._odds = odds / odds.sum()
+
+    def extend(
+        self, obs: Array, actions: Array, exploring: Array, rng: np.random.Generator
+    ) -> Array:
+        """Returns `actions`, except where an earlier one goes on. Environments come in turn."""
+        envs = (self._turn + np.arange(len(obs))) % len(self._left)
+        self._turn += len(obs)
+        legal = self._spec.legal_actions(obs)[np.arange(len(obs)), self._actions[envs]]
+        goes_on = (self._left[envs] > 0) & legal
+        fresh = exploring * rng.choice(len(self._odds), len(obs), p=self._odds)
+        self._left[envs] = np.where(goes_on, self._left[envs] - 1, fresh)
+        self._actions[envs] = np.where(goes_on, self._actions[envs], actions)
+        return self._actions[envs]

@@ -1,9 +1,10 @@
 """Settings that replace the defaults, by kind of observation and for particular games."""
 
+import math
 from typing import Any
 
 from ..settings.groups import GameSettings
-from ..specs import Kind
+from ..specs import Kind, Spec
 
 # Assumes nothing about the rewards or the symmetries of a game.
 GENERAL: dict[str, Any] = {
@@ -39,6 +40,27 @@ GENERAL: dict[str, Any] = {
     "final_episodes": 100,
 }
 
+GRID: dict[str, Any] = GENERAL | {
+    "type_extractor": "centred",
+    "world_model": "mixture",
+    "size_model": 32,
+    "lr_model": 4e-3,
+    "size_batch_model": 32,
+    "model_updates_per_step": 0.25,
+    "model_warmup": 400,
+    "dueling": True,
+    "size_batch": 64,
+    "gamma": 0.95,
+    "n_step": 1,
+    "action_gap": 0.5,
+    "lr_final_share": 0.1,
+    "epsilon_final": 0.1,
+    "envs_per_explorer": 8,
+    "size_chunk": 128,
+    "rollouts_per_order": 256,
+    "imagined_share": 0.75,
+}
+
 PIXELS: dict[str, Any] = GENERAL | {
     "type_extractor": "nature",
     "world_model": "pixels",
@@ -66,12 +88,24 @@ PIXELS: dict[str, Any] = GENERAL | {
     "keep_checkpoints": 2,
 }
 
+_MOST_FOR_A_MIXTURE = 10_000  # cells times classes
+_PLAIN_MODELS = {"vector": "mlp", "discrete": "mlp", "grid": "grid", "pixels": "pixels"}
 BY_KIND: dict[Kind, dict[str, Any]] = {
-    "vector": GENERAL,
+    "vector": GENERAL | {"world_model": "chained", "action_gap": 0.75},
     "discrete": GENERAL | {"n_step": 1, "gamma": 0.95},
-    "grid": GENERAL | {"world_model": "grid", "size_model": 32, "lr_model": 3e-3, "gamma": 0.95},
+    "grid": GRID,
     "pixels": PIXELS,
 }
+
+
+def for_spec(spec: Spec) -> dict[str, Any]:
+    """The main part of several, and a large grid, get the plain model of their kind."""
+    seen, kind = spec.parts[0] if spec.masked else spec, spec.main.kind
+    large = (
+        kind == "grid"
+        and math.prod(spec.main.shape[:2]) * sum(spec.main.classes) > _MOST_FOR_A_MIXTURE
+    )
+    return BY_KIND[kind] | ({"world_model": _PLAIN_MODELS[kind]} if seen.parts or large else {})
 
 
 def for_game(config: GameSettings, gamma: float | None) -> dict[str, Any]:

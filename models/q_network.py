@@ -5,7 +5,7 @@ import tensorflow as tf
 from keras import layers
 
 from ..config import Config
-from ..specs import Array, Spec
+from ..specs import Spec, Transitions
 from . import registry
 from .encoders import Encoder, Flat, Nature
 from .inputs import split
@@ -114,10 +114,12 @@ class QNetwork(layers.Layer):
         error = tf.abs(outputs[:, 0] - target)
         return tf.where(error < 1, 0.5 * error**2, error - 0.5)
 
-    def observe(self, obs: Array) -> None:
-        """Updates the scale of each vector with a batch of real observations."""
+    def observe(self, transitions: Transitions) -> None:
+        """Shows real steps to the encoder, and updates the scale of each vector."""
+        parts, following = self.spec.split(transitions.obs), self.spec.split(transitions.next_obs)
+        self.encoder.study(transitions._replace(obs=parts[0], next_obs=following[0]))
         for place, standardizer in self.standardizers.items():
-            standardizer.observe(self.spec.split(obs)[int(place)])
+            standardizer.observe(parts[int(place)])
 
     def set_reward_unit(self, unit: float) -> None:
         """Rescales the heads with it, so that the values stay (van Hasselt et al., 2016)."""

@@ -19,6 +19,7 @@ class Entry(NamedTuple):
 
 REGISTRY = {
     "type_extractor": {
+        "centred": Entry("encoders.centred:Centred", ("grid",)),
         "egocentric": Entry("encoders.grids:Egocentric", ("grid",), needs_agent=True),
         "propagation": Entry("encoders.propagation:Propagation", ("grid",), needs_agent=True),
         "conv": Entry("encoders.grids:Convolutional", ("grid",)),
@@ -29,6 +30,8 @@ REGISTRY = {
     },
     "world_model": {
         "grid": Entry("world_models:GridModel", ("grid",)),
+        "mixture": Entry("world_models.mixture:MixtureModel", ("grid", "discrete")),
+        "chained": Entry("world_models.chained:ChainedModel", ("vector",)),
         "bottleneck": Entry("world_models.bottleneck:BottleneckModel", ("grid",)),
         "mlp": Entry("world_models:FlatModel", ("grid", "discrete", "vector")),
         "pixels": Entry("world_models:PixelModel", ("pixels",)),

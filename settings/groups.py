@@ -118,7 +118,7 @@ class NetworkSettings:
 
     type_extractor: str = setting(
         "propagation",
-        "the encoder: egocentric, propagation, conv, set, mlp, nature, impala or module:Class",
+        "centred, egocentric, propagation, conv, set, mlp, nature, impala or module:Class",
         reader=values.code,
     )
     size_hidden: int = setting(64, "units in each hidden layer", least=1, most=8192)
@@ -156,6 +156,12 @@ class LearningSettings:
     epsilon_share: float = setting(
         0.15, "the share of the run over which epsilon falls from 1", above=0, most=1
     )
+    novelty: float = setting(
+        0.0, "the share of exploring actions that are the least tried there", least=0, most=1
+    )
+    persistence: int = setting(
+        1, "the most steps for which an exploring action is kept up", least=1, most=10_000
+    )
 
 
 @dataclass(frozen=True)
@@ -187,7 +193,9 @@ class DynaSettings:
         "replay", "rollouts start from replay, or from env: counted steps of the Dyna explorers"
     )
     world_model: str = setting(
-        "grid", "grid, bottleneck, mlp, pixels or module:Class", reader=values.code
+        "grid",
+        "grid, mixture, chained, bottleneck, mlp, pixels or module:Class",
+        reader=values.code,
     )
     size_ensemble: int = setting(
         1,

@@ -52,7 +52,7 @@ def fake_network():
         weights=[FakeVariable()],
         trainable_weights=[],
         reward_unit=None,
-        observe=lambda obs: None,
+        observe=lambda steps: None,
         set_reward_unit=lambda unit: None,
     )
 

@@ -219,7 +219,7 @@ def fit(spec, name, make_rows, updates=300, **settings):
     return dynamics
 
 
-@pytest.mark.parametrize("name", REGISTRY["world_model"])
+@pytest.mark.parametrize("name", sorted(REGISTRY["world_model"].keys() - {"chained"}))
 def test_every_world_model_learns_what_an_action_does(name):
     spec = PIXELS if name == "pixels" else GRID
     before, after = two_observations(spec)

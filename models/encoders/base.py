@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from ...specs import Transitions
 from ..plugin import Network
 
 
@@ -14,6 +15,9 @@ class Encoder(Network):
     hidden_layers = 1
     standardized = False
     """Whether, with `normalize`, vectors come in deviations from their mean."""
+
+    def study(self, transitions: Transitions) -> None:
+        """Sees each chunk of real steps, in NumPy, and may keep what it finds in its weights."""
 
     def call(self, obs: tf.Tensor) -> tf.Tensor:
         """May also take `training`, which is true in the pass that an update differentiates."""

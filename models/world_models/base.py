@@ -77,8 +77,7 @@ class WorldModel(Network):
     ) -> tf.Tensor:
         """Returns [batch, 3]: the losses of observation, reward and termination."""
         prediction, reward_logits, end_logits = self(obs, action)
-        if self.reward_unit is not None:
-            reward /= self.reward_unit
+        reward = self.in_units(reward)
         ended = tf.one_hot(tf.cast(terminated, tf.int32), 2)
         losses = (
             self.codec.loss(prediction, obs, next_obs),
@@ -92,12 +91,20 @@ class WorldModel(Network):
         prediction, reward_logits, end_logits = self(obs, action)
         seeds = tf.unstack(tf.random.experimental.stateless_split(seed, 3))
         next_obs, uncertainty = self.codec.sample(prediction, obs, seeds[0])
+        reward = self.draw_reward(reward_logits, seeds[1])
+        return next_obs, reward, draw(likely(end_logits), seeds[2]) == 1, uncertainty
+
+    def in_units(self, reward: tf.Tensor) -> tf.Tensor:
+        """Returns the game's rewards in the unit of the bins. `draw_reward` converts back."""
+        return reward if self.reward_unit is None else reward / self.reward_unit
+
+    def draw_reward(self, reward_logits: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         # A reward between two bins is shared by both, so average around the bin drawn. The
         # mean over all bins would be a little above zero at every step.
         chances = likely(reward_logits)
-        near = tf.abs(tf.range(len(REWARD_BINS)) - draw(chances, seeds[1])[:, None]) <= 1
+        near = tf.abs(tf.range(len(REWARD_BINS)) - draw(chances, seed)[:, None]) <= 1
         chances = tf.where(near, chances, 0.0)
         reward = tf.reduce_sum(chances * REWARD_BINS, axis=1) / tf.reduce_sum(chances, axis=1)
         if self.reward_unit is not None:
             reward *= self.reward_unit
-        return next_obs, reward, draw(likely(end_logits), seeds[2]) == 1, uncertainty
+        return reward

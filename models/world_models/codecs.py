@@ -14,10 +14,10 @@ MIN_RELATIVE_PROBABILITY = 0.02
 _DIGEST_SIDE = 12
 
 
-def likely(logits: tf.Tensor) -> tf.Tensor:
+def likely(logits: tf.Tensor, least: float = MIN_RELATIVE_PROBABILITY) -> tf.Tensor:
     """Returns probabilities over the last axis, with the unlikely classes removed."""
     relative = tf.exp(logits - tf.reduce_max(logits, axis=-1, keepdims=True))
-    kept = tf.where(relative < MIN_RELATIVE_PROBABILITY, 0.0, relative)
+    kept = tf.where(relative < least, 0.0, relative)
     return kept / tf.reduce_sum(kept, axis=-1, keepdims=True)
 
 
