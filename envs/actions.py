@@ -3,12 +3,14 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from ..errors import UsageError
+from ..runtime import warn_once
 from ..specs import Array
 from .observations import leaves
 
@@ -75,6 +77,14 @@ class Actions:
 
     def legal(self, mask: Any) -> Array:
         """Returns [count] booleans, from a flag for each action or for each value of each entry."""
+        if isinstance(mask, Mapping) and () not in self._leaves:
+            with suppress(KeyError, TypeError):
+                mask = [np.ravel(leaves.pick(mask, path)) for path in self._leaves]
+        if isinstance(mask, np.ndarray) and mask.shape == (2, 2) == tuple(self._sizes):
+            warn_once(
+                "square mask",
+                "a 2x2 action mask is read as a row for each entry, not as a table of pairs",
+            )
         nested = isinstance(mask, tuple | list) and any(map(np.ndim, mask))
         flags = np.hstack([np.ravel(each) for each in mask]) if nested else np.ravel(mask)
         sizes = sum(self._sizes), self.count
@@ -89,10 +99,15 @@ class Actions:
         return np.asarray(flags[self._entries + starts].all(axis=1))
 
 
+def mask_parts(space: gym.Space[Any]) -> dict[str, leaves.Path]:
+    """Returns each leaf or branch of an observation, by its name as an `action_mask`."""
+    paths = (path[:end] for path in leaves.of_space(space) for end in range(1, len(path) + 1))
+    return {f"observation.{leaves.name(path)}": path for path in paths}
+
+
 def mask_sources(env: gym.Env[Any, Any], space: gym.Space[Any], info: Any) -> list[str]:
     """Returns the values of `action_mask` that an environment offers, the surest first."""
-    paths = [path for path in leaves.of_space(space) if path and path[-1] in _PART_NAMES]
-    sources = [f"observation.{leaves.name(path)}" for path in paths]
+    sources = [name for name, path in mask_parts(space).items() if path[-1] in _PART_NAMES]
     sources += ["method"] * env.has_wrapper_attr("action_masks")
     return sources + ["info"] * any(key in info for key in _INFO_KEYS)
 

@@ -1,6 +1,7 @@
 """Any Gymnasium environment with discrete actions, and the base of every family of games."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -34,7 +35,7 @@ _OF_FAMILIES = {
     "Atari": ("atari_protocol",),
     "Procgen": ("procgen_mode", "num_levels", "start_level"),
 }
-_SAMPLED_STEPS = 48
+_SAMPLED_STEPS = 400
 
 
 class Declared(NamedTuple):
@@ -73,7 +74,7 @@ class Game:
 
     def preset(self) -> dict[str, Any]:
         """Returns the settings that replace the defaults for this game."""
-        return presets.BY_KIND[self.spec.main.kind]
+        return presets.for_spec(self.spec)
 
     def own_splits(self) -> dict[str, Arguments]:
         return {"train": {}}
@@ -257,11 +258,7 @@ class Game:
     def mask_source(self) -> str:
         """The setting `action_mask`, never `auto`."""
         asked = self.config.action_mask
-        parts = [
-            f"observation.{leaves.name(path)}"
-            for path in leaves.of_space(self.declared.frame)
-            if path
-        ]
+        parts = actions.mask_parts(self.declared.frame)
         if asked not in (choices := ("auto", "none", "info", "method", *parts)):
             raise UsageError(f"action_mask: {asked!r} is not one of {', '.join(choices)}")
         return self.offered_mask() if asked == "auto" else asked
@@ -270,18 +267,15 @@ class Game:
         """Returns where the game gives a mask that fits its actions, or `none`."""
         prober = probes.Prober(self.config.game, self.actions, lambda *_: None)
         with probes.global_randomness_kept(), closing(self.make()) as env:
-            for first, _ in zip(prober.episode(env, 0), range(1), strict=False):
-                for source in (
-                    [only] if only else actions.mask_sources(env, self.declared.frame, first.info)
-                ):
+            # Some games leave the mask out of `reset`, where every action is legal.
+            for step in itertools.islice(prober.episode(env, 0), 2):
+                offered = actions.mask_sources(env, self.declared.frame, step.info)
+                for source in [only] if only else offered:
                     try:
-                        if self._read_mask(source, env, first.obs, first.info) is not None:
+                        if self._read_mask(source, env, step.obs, step.info) is not None:
                             return source
                     except (UsageError, AttributeError) as error:
-                        warn_once(
-                            ("mask", source), f"the action mask in {source} is not used: {error}"
-                        )
-                break
+                        warn_once(("mask", source), f"the mask in {source} is not used: {error}")
         return "none"
 
     def legal_actions(self, env: Env, obs: Any, info: dict[str, Any]) -> Array | None:
@@ -294,9 +288,18 @@ class Game:
         if source in ("info", "method"):
             mask = actions.side_mask(source, env, info)
         else:
-            mask = leaves.pick(obs, self._paths[source.removeprefix("observation.")])
-            mask = mask[-1] if self.declared.frames else mask
+            mask = self._mask_in(obs, source)
         return None if mask is None else self.actions.legal(mask)
+
+    def _mask_in(self, obs: Any, source: str) -> list[Array]:
+        """Returns the newest value of each leaf under the part that `source` names."""
+        under = [
+            path
+            for name, path in self._paths.items()
+            if f"observation.{name}.".startswith(f"{source}.")
+        ]
+        found = [leaves.pick(obs, path) for path in under]
+        return [np.ravel(each[-1] if self.declared.frames else each) for each in found]
 
     # Observations.
 
@@ -322,11 +325,12 @@ class Game:
 
     def seen(self, path: Path) -> Array:
         """Returns some real values of one leaf."""
-        values = leaves.gather(self._samples, path)
+        values = leaves.gather(self.samples, path)
         return values[:, -1] if self.declared.frames else values
 
     @cached_property
-    def _samples(self) -> list[Any]:
+    def samples(self) -> list[Any]:
+        """The observations of a few random episodes."""
         with self.trial() as (env, prober):
             return [step.obs for step in prober.observations(env, _SAMPLED_STEPS)]
 
@@ -348,8 +352,7 @@ class Game:
     def encode(self, observations: Any, masks: Sequence[Any] | Array | None = None) -> Array:
         """Turns a batch of the game's own observations, and any masks, into the form of `spec`."""
         if masks is None and self.mask_source.startswith("observation."):
-            found = leaves.gather(observations, self._paths[self.mask_source.partition(".")[2]])
-            masks = found[:, -1] if self.declared.frames else found
+            masks = [self._mask_in(obs, self.mask_source) for obs in leaves.each(observations)]
         if masks is None or not self.spec.masked:
             return self.encoding.encode(observations)
         everything = np.ones(self.actions.count, bool)

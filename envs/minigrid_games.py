@@ -1,5 +1,6 @@
 """MiniGrid and BabyAI, and any game that is built on them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..runtime import warn_once
 from ..specs import Array
 from . import presets
 from .game import Arguments, Env, Game
+from .observations import leaves
 from .observations.leaves import Leaves, Path
 from .observations.palette import AGENT, EVERYTHING, cell
 
@@ -43,7 +45,10 @@ class MiniGridGame(Game):
     def build(self, arguments: Arguments) -> Env:
         env: Any = super().build(arguments)
         space, single = env.observation_space, self.config.read_as == "single"
-        if not (self.config.full_view and _is_plain(space)):
+        partial = any(
+            re.search("PartialObs|ViewSize", name) for name, _ in self.config.wrapper_calls
+        )
+        if partial or not (self.config.full_view and _is_plain(space)):
             return env  # type: ignore[no-any-return]
         inner = env.unwrapped
         sides = (inner.agent_view_size,) * 2, (inner.width, inner.height)
@@ -55,7 +60,10 @@ class MiniGridGame(Game):
         if (main := self.spec.main).kind != "grid":
             return super().preset()
         known = self.config.game.startswith(("MiniGrid-", "BabyAI-")) and not self.config.wrappers
-        return presets.BY_KIND["grid"] | {
+        return presets.GENERAL | {
+            "world_model": "grid",
+            "size_model": 32,
+            "lr_model": 3e-3,
             "type_extractor": "egocentric" if main.has_agent else "mlp",
             "steps_stop": 30_000,
             "return_min": -1.0 if known else None,
@@ -115,10 +123,7 @@ class MiniGridGame(Game):
         """Fills in what an environment from `gymnasium.make`, or an image alone, lacks."""
         if self.declared.frames or not _is_plain(self.declared.frame):
             return observations
-        if isinstance(observations, Mapping):
-            columns = zip(*observations.values(), strict=True)
-            observations = [dict(zip(observations, each, strict=True)) for each in columns]
-        given = [obs if isinstance(obs, Mapping) else {"image": obs} for obs in observations]
+        given = [o if isinstance(o, Mapping) else {"image": o} for o in leaves.each(observations)]
         blank = {"carrying": _NOTHING, "mission": "", "direction": 0}
         for key in blank.keys() - given[0].keys():
             if self.kinds.get((key,), "ignore") != "ignore":

@@ -5,6 +5,7 @@ These few steps are on levels of their own. Nothing learns from them.
 
 import copy
 import inspect
+import itertools
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -75,7 +76,13 @@ class Prober:
 
     def observations(self, env: Env, steps: int) -> list[Step]:
         """Returns copies of about so many steps, from several episodes."""
-        return [step for seed in range(4) for step in self._opening(env, seed, steps // 4)]
+        started, seen = time.monotonic(), list[Step]()
+        for seed in range(4):
+            for step in itertools.islice(self.episode(env, seed), steps // 4):
+                seen.append(copy.deepcopy(step._replace(info={})))
+                if len(seen) >= _STEPS and time.monotonic() - started > _PATIENCE_SECONDS:
+                    return seen
+        return seen
 
     def fixed_length(self, env: Env) -> int | None:
         """Returns the length of episodes that the fallback would cut, if it is always the same."""

@@ -16,6 +16,17 @@ def fit_to_game(config: Config, game: Game, *, resumed: bool = False) -> Config:
     """Warns of what the game does wrong. Returns settings that allow for it, where any can."""
     if config.action_mask != "none" and game.offered_mask(config.action_mask) == "none":
         raise UsageError(f"action_mask: {config.game} has no usable mask in {config.action_mask}")
+    if config.action_mask.endswith(".mask") and "action_mask" not in config.given:
+        log.warning(
+            "%s is taken for the legal actions; if it is not, use --action_mask none",
+            config.action_mask,
+        )
+    for name in game.encoding.erased(game.samples) if game.samples else ():
+        log.warning(
+            "some of what varies in %s is lost in the way that it is read: rescale it, give it "
+            "another space, or see --read_as",
+            name,
+        )
     for caveat in game.caveats(config.step_limit // _STEPS_AN_EPISODE):
         log.warning("%s", caveat)
     if config.max_episode_steps and "max_episode_steps" not in config.given and not resumed:

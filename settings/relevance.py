@@ -55,7 +55,8 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("priority_alpha", "priority_beta"), "replay is not prioritized"
     if not config.imagined_share:
         unused = ("horizon", "epsilon_imagined", "uncertainty_limit", "prioritized_imagined")
-        yield unused, "imagined_share is 0"
+        amounts = ("imagined_per_step", "rollouts_per_order", "size_buffer_imagined")
+        yield (*unused, *amounts, "max_model_error"), "imagined_share is 0"
     if config.freq_eval:
         yield ("eval_every_steps",), "freq_eval replaces it"
     if not config.listen:
@@ -73,5 +74,8 @@ def _idle_hooks(config: Any) -> Iterator[str]:
     if not config.imagines:
         for hook in sorted(method.overrides & _DYNA_HOOKS):
             yield f"{config.method}.{hook} is never called: subclass Dyna, not DQN"
+    elif not config.imagined_share:
+        for hook in sorted(method.overrides & _DYNA_HOOKS):
+            yield f"{config.method}.{hook} has no effect: imagined_share is 0"
     elif config.dyna_source == "env" and "rollout_starts" in method.overrides:
         yield f"{config.method}.rollout_starts is never called: dyna_source is env"

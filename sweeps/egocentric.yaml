@@ -17,7 +17,7 @@ arms:
   Dyna:
   no imagined rows:
     imagined_share: 0
-    imagined_per_step: 0.1
+    imagined_per_step: 0.1 # saves time, and nothing else
   DQN:
     method: DQN
     epsilon_final: 0.4 # its best on a tuning seed

@@ -2,8 +2,16 @@
 seeds: 0-2
 settings:
   logdir: runs/games
-  game:
-    - CartPole-v1
-    - MiniGrid-Empty-8x8-v0
-    - MiniGrid-LavaGapS7-v0
-    - MiniGrid-DoorKey-5x5-v0
+  steps_stop: 20_000
+  eval_every_steps: 5000
+games:
+  CartPole-v1:
+  MiniGrid-DoorKey-5x5-v0:
+  MiniGrid-Fetch-5x5-N2-v0:
+  MiniGrid-GoToDoor-5x5-v0:
+  ButtonGrid-v0:
+arms:
+  Dyna:
+  DQN:
+    method: DQN
+    games: [ButtonGrid-v0]

@@ -81,6 +81,42 @@ def test_a_mask_is_found_and_stored_with_both_observations(where):
     assert game.spec.legal_actions(steps.next_obs[:3]).sum(axis=1).tolist() == [3, 2, 1]
 
 
+class LateMask(Seats):
+    def reset(self, **keywords):
+        return super().reset(**keywords)[0], {}
+
+
+class Levers(Signs):
+    """The first lever may not take the value of the sign."""
+
+    action_space = s.Dict(a=s.Discrete(3), b=s.Discrete(2))
+
+    def __init__(self, inside):
+        masks = s.Dict(a=s.MultiBinary(3), b=s.MultiBinary(2))
+        super().__init__(s.Dict(action_mask=masks) if inside else None)
+        self.inside = inside
+
+    def told(self):
+        mask = {"action_mask": {"a": np.int8(np.arange(3) != self.sign), "b": np.int8([1, 1])}}
+        return (mask, {}) if self.inside else (self.sign, mask)
+
+    def reset(self, **keywords):
+        super().reset(**keywords)
+        return self.told()
+
+    def step(self, action):
+        assert action["a"] != self.sign
+        _, *rest, _ = super().step(action["a"])
+        obs, info = self.told()
+        return obs, *rest, info
+
+
+@pytest.mark.parametrize("game", [LateMask, lambda: Levers(True), lambda: Levers(False)])
+def test_masks_in_other_forms_are_kept_to(game):
+    opened = open_game(fitted(game=game))
+    assert opened.spec.masked and collect(opened)[0].size == 40  # the games assert
+
+
 def test_a_mask_that_is_not_there_is_refused():
     with pytest.raises(UsageError, match="no usable mask in info"):
         fitted(game=Signs, action_mask="info")

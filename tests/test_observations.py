@@ -12,7 +12,7 @@ from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.errors import UsageError
-from dyna_dqn.mp import preflight
+from dyna_dqn.mp import game_checks, preflight
 from tests.cues import marked, showing
 
 U8, F32 = np.uint8, np.float32
@@ -53,7 +53,8 @@ SPACES = [
     (s.MultiBinary((4, 4, 3)), [("grid", (4, 4, 3))]),
     (s.Box(0, 255, (32, 24, 3), U8), [("pixels", (1, 32, 24, 3))]),
     (s.Box(0, 255, (3, 32, 24), U8), [("pixels", (1, 32, 24, 3))]),
-    (s.Box(0, 255, (4, 32, 24), U8), [("pixels", (4, 32, 24, 1))]),
+    (s.Box(0, 255, (4, 32, 24), U8), [("pixels", (1, 32, 24, 4))]),
+    (s.Box(0, 255, (19, 19, 17), U8), [("pixels", (1, 19, 19, 17))]),
     (s.Box(0, 255, (2, 3, 32, 24), U8), [("pixels", (2, 32, 24, 3))]),
     (s.Box(0, 255, (16, 16, 3), np.int64), [("pixels", (1, 16, 16, 3))]),
     (s.Dict(a=s.Box(0, 1, (2,)), b=s.Discrete(3)), [("vector", (2,)), ("discrete", (1,))]),
@@ -103,6 +104,11 @@ def test_a_stack_has_its_newest_frame_first_whoever_made_it():
         (s.Box(0, 1, (16, 16, 3)), 204, "pixels:0:255", 204),
         (s.Box(-np.inf, np.inf, (16, 16, 1)), 0.8, "pixels:0:1", 204),
         (s.Box(0, 1, (2, 6, 6)), 1, "grid_first", 1),
+        (s.Box(0, 1, (2, 16, 16)), 1, "grid_first", 1),
+        (s.Box(0, 1, (19, 19, 17)), 1, "grid", 1),
+        (s.Box(0, 255, (32, 32, 3), U8), 3, "pixels", 3),
+        (s.Box(0, 65536, (4, 4), int), 4, "vector", 4),
+        (s.Box(0, 1, (3,), np.int8), 6, "vector", 6),
         (s.Box(0, 1, (6, 6)), 0.5, "vector", 0.5),
         (s.Box(0, 255, (6, 6), U8), 3, "grid:32", 3),
         (s.Box(0, 255, (20, 20), U8), 3, "grid:32", 3),
@@ -118,11 +124,11 @@ def test_values_settle_what_a_space_leaves_open(space, value, read_as, stored):
     ("space", "draw", "message"),
     [
         (CAMERA, marked(CAMERA.shape, F32, 0.8), "declared as uint8.*float32 value 0.8"),
-        (CAMERA, marked(CAMERA.shape, int, 300), "holds 300"),
+        (CAMERA, marked(CAMERA.shape, int, 300), "value 300"),
         (s.Box(0, 3, (4, 4), int), marked((4, 4), float, 0.5), "value 0.5"),
-        (s.Box(0, 3, (4, 4), U8), marked((4, 4), int, 256), "holds 256"),
+        (s.Box(0, 3, (4, 4), U8), marked((4, 4), int, 256), "value 256"),
         (s.Discrete(3), lambda sign, rng: sign / 4, "declared as int64"),
-        (s.Discrete(2), lambda sign, rng: sign, "holds 2"),
+        (s.Discrete(2), lambda sign, rng: sign, "value 2:"),
         (s.Box(0, 1, (3,)), marked((4,), F32), r"shape \(3,\)"),
         (s.Dict(a=s.Discrete(3)), lambda sign, rng: {"b": sign}, "at a"),
         (s.Dict(a=s.Discrete(3), b=s.Sequence(s.Discrete(2))), None, "{b: ignore}"),
@@ -131,6 +137,44 @@ def test_values_settle_what_a_space_leaves_open(space, value, read_as, stored):
 def test_values_that_contradict_the_space_are_named_before_any_work(space, draw, message):
     with pytest.raises(UsageError, match=message):
         preflight.check_settings(game_of(space, draw).config)
+
+
+def test_frames_that_really_shift_are_a_stack():
+    def stacked():
+        space = s.Box(0, 255, (16, 16), U8)
+        inner = showing(space, marked(space.shape, U8, 200))()
+        return Times(gym.wrappers.FrameStackObservation(inner, 4), U8(1))
+
+    assert parts(open_game(Config(game=stacked))) == [("pixels", (4, 16, 16, 1))]
+
+
+@pytest.mark.parametrize("space", [s.Box(0, 1e4, (30, 16)), s.Box(-np.inf, np.inf, (20, 20, 5))])
+def test_a_table_of_numbers_is_not_squeezed_into_an_image(space):
+    def draw(sign, rng):
+        table = np.zeros(space.shape, F32)
+        table[..., 0], table.flat[1] = 5000.5, sign
+        return table
+
+    assert game_of(space, draw).spec.kind == "vector"
+
+
+@pytest.mark.parametrize(
+    ("space", "draw"),
+    [
+        (s.Box(0, 2e9, (2,), np.float64), lambda sign, rng: np.array([1.7e9 + sign, rng.random()])),
+        (s.Text(3, charset=".@"), lambda sign, rng: "." * sign + "@"),
+    ],
+)
+def test_a_reading_that_erases_what_varies_is_named(caplog, space, draw):
+    game = game_of(space, draw)
+    game_checks.fit_to_game(game.config, game)
+    assert "what varies in observation is lost" in caplog.text
+
+
+@pytest.mark.parametrize("wrapper", ["RGBImgPartialObsWrapper", "OneHotPartialObsWrapper"])
+def test_minigrids_wrappers_of_the_partial_view_get_that_view(wrapper):
+    config = Config(game="MiniGrid-DoorKey-8x8-v0", wrappers=f"minigrid.wrappers:{wrapper}")
+    assert not preflight.check_settings(config).spec.main.has_agent
 
 
 def test_a_setting_overrides_the_reading():

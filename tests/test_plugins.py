@@ -185,6 +185,7 @@ class Misplaced(DQN):
             {"size_bottleneck": 2, "num_levels": 3, "size_world": 6},
             ["num_levels", "size_bottleneck"],
         ),
+        ({"imagined_share": 0, "imagined_per_step": 1}, ["imagined_per_step"]),
         ({"method": Random, "curiosity": 0.1}, ["curiosity"]),
         ({"method": Counting, "curiosity": 0.1, "return_max": 5}, []),
         ({"method": Misplaced}, [f"{__name__}:Misplaced.stop_rollouts"]),

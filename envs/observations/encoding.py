@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .palette import Palette
 
 KINDS = (
-    *("vector", "discrete", "grid", "grid_first", "pixels"),
+    *("vector", "discrete", "grid", "grid_first", "pixels", "pixels_first", "pixels_last"),
     *("minigrid", "minigrid_view", "words", "ignore"),
 )
 _MAIN_FIRST = ("pixels", "grid", "vector", "discrete")
@@ -77,6 +77,23 @@ class Encoding:
             return values[()]
         each = [{path: batch[i] for path, batch in values.items()} for i in range(len(stored))]
         return [leaves.assemble(self._space, one) for one in each]
+
+    def erased(self, observations: Any) -> list[str]:
+        """Names the leaves in which something varies among `observations`, and not once stored."""
+        names = []
+        for reader in self.readers:
+            values = self._values(observations, list(self._leaves))
+            stored = reader.encode(values)
+            back = reader.decode(stored, values) if isinstance(reader, Vector) else {}
+            for path in reader.leaves:
+                varies = (values[path] != values[path][0]).any(axis=0)
+                kept = (
+                    (back[path] != back[path][0]).any(axis=0)
+                    if back
+                    else (stored != stored[0]).any()
+                )
+                names += [leaves.name(path)] * bool((varies & ~kept).any())
+        return names
 
     def newest(self, obs: Array) -> list[tuple[Reader, Array]]:
         """Returns each reader, with its part of the newest frame of one stored observation."""
@@ -174,8 +191,9 @@ def _readers(
         if kind in ("grid", "grid_first"):
             classes = int(numbers[0]) if numbers else None
             readers.append(Grid({path: leaf}, actions, first=kind != "grid", classes=classes))
-        elif kind == "pixels":
-            readers.append(Pixels({path: leaf}, actions, _span(leaf, numbers)))
+        elif kind.startswith("pixels"):
+            channels = kind.partition("_")[2]
+            readers.append(Pixels({path: leaf}, actions, _span(leaf, numbers), channels))
         elif kind == "words":
             readers.append(Words({path: leaf}, actions, constant=path in missions))
         elif kind.startswith("minigrid"):
@@ -200,7 +218,7 @@ def _parse(text: str, path: Path, leaf: Any) -> tuple[str, list[float]]:
     ):
         raise UsageError(f"read_as: {leaves.name(path)} is a {type(leaf).__name__}, not {kind}")
     form = {"grid": r"(:[1-9]\d*)?", "pixels": r"((:-?\d+\.?\d*(e[+-]?\d+)?){2})?"}
-    if not re.fullmatch(form.get(kind.removesuffix("_first"), ""), text.removeprefix(kind)):
+    if not re.fullmatch(form.get(kind.partition("_")[0], ""), text.removeprefix(kind)):
         raise UsageError(f"read_as: {text!r}: only grid:CLASSES and pixels:LOW:HIGH take numbers")
     return kind, [float(number) for number in numbers]
 

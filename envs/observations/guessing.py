@@ -11,12 +11,13 @@ from ...errors import UsageError
 from ...specs import Array
 from . import leaves
 from .leaves import CATEGORICAL, Leaves, Path
-from .readers import as_frames
+from .readers import MIN_IMAGE_SIDE, as_frames
 
 MAX_CELL_CLASSES = 64  # whole numbers with a wider range are quantities, not categories
 _SYMBOLS = 32  # the classes allowed to a grid that declares 0 to 255 and uses under half as many
 _LARGEST_SYMBOLIC_SIDE = 32
 _LARGEST_MATRIX = 4096
+_FEWEST_LEVELS = 4  # of 255, that a channel which varies must span
 
 
 def from_spaces(own: Leaves) -> dict[Path, str]:
@@ -46,30 +47,40 @@ def from_values(path: Path, leaf: Any, seen: Callable[[], Array]) -> str:
     if isinstance(leaf, CATEGORICAL):
         return grid if grid and few and min(leaf.shape or ()) > 1 else "discrete"
     if not grid:
-        return "discrete" if whole and high - low <= 1 else "vector"
+        flags = whole and leaf.dtype.itemsize == 1 and high - low <= 1
+        return "discrete" if flags and low <= seen().min() and seen().max() <= high else "vector"
     if whole and few:
         return grid
     values = seen().astype(float)
-    counts = (values == np.round(values)).all()
-    symbols = counts and 0 <= values.min() < values.max() < _SYMBOLS / 2
+    varied = (values == np.round(values)).all() and low <= values.min() < values.max() <= high
+    symbols = varied and whole and high <= 255 and 0 <= values.min() < values.max() < _SYMBOLS / 2
+    planes = varied and few and low.is_integer() and high.is_integer()
     if _is_image(leaf):
-        if whole and symbols:
-            small = sorted(leaf.shape)[-2] <= _LARGEST_SYMBOLIC_SIDE
-            return f"{grid}:{_SYMBOLS}" if small else f"pixels:0:{_SYMBOLS - 1}"
-        if leaf.dtype == np.uint8:
-            return "pixels"
-        one_range = (
-            np.ptp(np.clip(leaf.low, -1e30, 1e30)) == np.ptp(np.clip(leaf.high, -1e30, 1e30)) == 0
-        )
-        if (
-            values.ndim > 3
-            or (one_range and math.isfinite(high - low))
-            or leaf.low.size > _LARGEST_MATRIX
-        ):
-            return "pixels:{:g}:{:g}".format(*_span(low, high, values))
-    if counts and few and values.min() < values.max() and low.is_integer() and high.is_integer():
-        return grid
-    return f"{grid}:{_SYMBOLS}" if whole and symbols else "vector"
+        small = sorted(leaf.shape)[-2] <= _LARGEST_SYMBOLIC_SIDE
+        coloured = len(leaf.shape) > 2 and min(leaf.shape[-3], leaf.shape[-1]) == 3
+        if coloured or not small or not (symbols or (planes and len(leaf.shape) > 2)):
+            return _image_kind(leaf, low, high, values, grid)
+    return grid if planes else f"{grid}:{_SYMBOLS}" if symbols else "vector"
+
+
+def _image_kind(leaf: Any, low: float, high: float, values: Array, grid: str) -> str:
+    """Returns `vector` for a table of numbers that bytes could not hold."""
+    kind, shape = "pixels", leaf.shape
+    if len(shape) == 3 and shape[2] >= MIN_IMAGE_SIDE and shape[0] not in (1, 3):
+        shifted = (values[1:, :-1] == values[:-1, 1:]).all(axis=(1, 2, 3))
+        if len(shifted) and shifted.mean() < 0.5:  # so these are channels, and no stack of frames
+            kind = "pixels_last" if grid == "grid" else "pixels_first"
+    if leaf.dtype == np.uint8:
+        return kind
+    one_range = (leaf.low == low).all() and (leaf.high == high).all() and math.isfinite(high - low)
+    if len(shape) == 2 and not one_range and leaf.low.size <= _LARGEST_MATRIX:
+        return "vector"
+    start, end = _span(low, high, values)
+    feature_axis = -3 if len(shape) > 2 and grid == "grid_first" else -1
+    columns = np.moveaxis(values, feature_axis, 0).reshape(shape[feature_axis], -1)
+    ranges = np.ptp(columns, axis=1)
+    lost = (ranges > 0) & (ranges < (end - start) * _FEWEST_LEVELS / 255)
+    return "vector" if lost.any() else f"{kind}:{start:g}:{end:g}"
 
 
 def _require_numbers(path: Path, leaf: Any) -> None:

@@ -33,6 +33,14 @@ def pick(obs: Any, path: Path) -> Any:
     return functools.reduce(operator.getitem, path, obs)
 
 
+def each(observations: Any) -> Any:
+    """Turns one Dict of batches into a list of observations."""
+    if not isinstance(observations, Mapping):
+        return observations
+    columns = zip(*map(each, observations.values()), strict=True)
+    return [dict(zip(observations, values, strict=True)) for values in columns]
+
+
 def gather(observations: Any, path: Path) -> Array:
     """Takes a sequence of observations, or one Dict of batches."""
     if not path or isinstance(observations, Mapping):

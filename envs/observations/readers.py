@@ -38,16 +38,20 @@ class Reader:
     def _whole(self, path: Path, batch: Array, low: Any, high: Any) -> Array:
         """Returns `batch` if a cast would lose none of it."""
         leaf, odd = self.leaves[path], (batch < low) | (batch > high)
-        if batch.dtype.kind == "f" and (fractions := batch != np.round(batch)).any():
-            raise UsageError(
-                f"{leaves.name(path)} is declared as {leaf.dtype} and read as whole numbers, but "
-                f"holds the {batch.dtype} value {batch[fractions][0]:g}: correct its space, or "
-                f"use --read_as {'pixels:LOW:HIGH' if self.spec.kind == 'pixels' else 'vector'}"
-            )
+        if batch.dtype.kind == "f":
+            odd |= batch != np.round(batch)
         if odd.any():
+            value, (least, most) = batch[odd][0], leaves.bounds(leaf)
+            declared = least.min() <= value <= most.max() and (
+                leaf.dtype.kind == "f" or value % 1 == 0
+            )
+            kind = "pixels:LOW:HIGH" if self.spec.kind == "pixels" else "vector"
+            flag = f"--read_as '{{{leaves.name(path)}: {kind}}}'" if path else f"--read_as {kind}"
+            cause = "that reading does not suit it" if declared else f"correct its space, {leaf}"
             raise UsageError(
-                f"{leaves.name(path)} holds {batch[odd][0]}, outside the {np.min(low):g} to "
-                f"{np.max(high):g} that it is read as: correct its space, {leaf}, or see --read_as"
+                f"{leaves.name(path)} is declared as {leaf.dtype} and read as whole numbers from "
+                f"{np.min(low):g} to {np.max(high):g}, but holds the {batch.dtype} value "
+                f"{value:g}: {cause}. Try {flag}"
             )
         return batch
 
@@ -163,12 +167,15 @@ class Grid(Reader):
 class Pixels(Reader):
     """Images, as bytes. `span` is the pair of values that become 0 and 255."""
 
-    def __init__(self, own: Leaves, actions: int, span: tuple[float, float] | None) -> None:
+    def __init__(
+        self, own: Leaves, actions: int, span: tuple[float, float] | None, channels: str = ""
+    ) -> None:
+        """`channels` is `first` or `last` for one image of three axes, whatever their sizes."""
         super().__init__(own)
         ((self._path, leaf),) = own.items()
-        self._span = span
+        self._span, self._channels = span, channels if len(leaf.shape) == 3 else ""
         # Where each of the leaf's values goes, which `decode` undoes.
-        places = as_frames(np.arange(math.prod(leaf.shape)).reshape(1, *leaf.shape), least_side=2)
+        places = self._frames(np.arange(math.prod(leaf.shape)).reshape(1, *leaf.shape))
         if places is None:
             raise UsageError(f"read_as: {self.name} has the shape {leaf.shape}, which is no image")
         self._back = np.argsort(places.ravel())
@@ -188,7 +195,12 @@ class Pixels(Reader):
                 )
         elif batch.dtype != np.uint8:
             self._whole(self._path, batch, 0, 255)
-        return np.ascontiguousarray(as_frames(batch, least_side=2), np.uint8)
+        return np.ascontiguousarray(self._frames(batch), np.uint8)
+
+    def _frames(self, batch: Array) -> Array | None:
+        if not self._channels:
+            return as_frames(batch, least_side=2)
+        return (np.moveaxis(batch, 1, 3) if self._channels == "first" else batch)[:, None]
 
     def decode(self, stored: Array, before: Values) -> Values:
         low, high = self._span or (0, 255)
