@@ -78,7 +78,8 @@ class MiniGridGame(Game):
             "size_batch_model": 32,
             "model_updates_per_step": 0.25,
             "rewarded_share": 0.125,
-            "curiosity": 0.9,
+            "curiosity": 0.5,
+            "novelty": 1.0,  # curiosity alone never tries a door that the model thinks stays shut
             "imagined_per_step": 4.0,
             "eval_every_steps": 10_000,
         }
