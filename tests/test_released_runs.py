@@ -8,7 +8,7 @@ import shutil
 import numpy as np
 import pytest
 
-from dyna_dqn import api, config
+from dyna_dqn import api, config, plugins
 from dyna_dqn.main import main
 from dyna_dqn.store.checkpoints import FORMAT_VERSION
 from dyna_dqn.store.run_folder import open_checkpoint
@@ -90,3 +90,14 @@ def test_a_run_resumes_from_its_config_file(tmp_path, tensorflow):
     assert run.rows[-1]["Buffer/real"] == before["real_steps"] + 200
     assert run.summary["eval"]["train"]["success"] == 1
     assert_steps_only_rise(run)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("attention:SetEncoder", "attention:BottleneckModel", "codecs:likely", "encoders:Nature"),
+        *("grid_encoders:Egocentric", "propagation:Propagation", "world_models:GridModel"),
+    ],
+)
+def test_what_a_released_plugin_could_build_on_is_where_it_was(tensorflow, name):
+    assert plugins.load_class(f"dyna_dqn.models.{name}").__name__ == name.partition(":")[2]
