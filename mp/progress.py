@@ -132,4 +132,5 @@ def results(summary: Mapping[str, Any], folder: Path) -> str:
 
 def _scores(scores: Mapping[str, Any]) -> str:
     success = "-" if scores["success"] is None else f"{scores['success']:.3f}"
-    return f"{success:>7}  {scores['return']:9.3f}"
+    usual = not scores["return"] or 1e-3 <= abs(scores["return"]) < 1e5
+    return f"{success:>7}  {scores['return']:{'9.3f' if usual else '9.3g'}}"

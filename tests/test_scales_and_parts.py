@@ -19,6 +19,7 @@ from tests.test_models import fit
 
 SMALL = {"inline": 1, "learning_starts": 100, "size_hidden": 32, "size_model": 32, "n_step": 1}
 SMALL |= {"size_batch": 32, "eval_episodes": 1, "final_episodes": 20, "lr": 3e-3, "gamma": 0.5}
+SMALL |= {"action_gap": 0}
 
 
 @pytest.fixture(autouse=True)
