@@ -1,5 +1,5 @@
 # Other games, each with its preset.
-seeds: 0-2
+seeds: 0-1
 settings:
   logdir: runs/games
   steps_stop: 20_000
