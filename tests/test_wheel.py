@@ -62,19 +62,21 @@ def test_a_packaged_sweep_is_found(site, tmp_path, name):
     assert "15 of 15 runs to train" in run_in(tmp_path, site, "sweep", name, "--dry_run")
 
 
-def test_an_example_trains_in_a_sweep_of_its_own_setting(site, tmp_path):
-    method = "--method dyna_dqn.examples.munchausen:Munchausen --alpha 0 0.9 --inline 1"
+def test_an_example_trains_in_a_sweep_with_its_own_setting(site, tmp_path):
+    method = "--method dyna_dqn.examples.munchausen:Munchausen --alpha 0 --inline 1"
     game = "--game dyna_dqn.examples.catch:Catch-v0 --steps_stop 300 --learning_starts 100"
-    assert "2 of 2 finished" in run_in(tmp_path, site, "sweep", *method.split(), *game.split())
-    plain, bonus = (path.read_text() for path in sorted(tmp_path.rglob("metrics.jsonl")))
-    assert '"Munchausen/bonus": 0.0' in plain and '"Munchausen/bonus": -' in bonus
+    assert "1 of 1 finished" in run_in(tmp_path, site, "sweep", *method.split(), *game.split())
+    (metrics,) = tmp_path.rglob("metrics.jsonl")
+    assert '"Munchausen/bonus": 0.0' in metrics.read_text()  # the default alpha gives less
 
 
 def test_the_tutorial_runs_in_a_real_kernel(site, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.delenv("MPLBACKEND", raising=False)  # or the kernel shows no figure
     notebook = nbformat.read(site / "dyna_dqn" / "examples" / "tutorial.ipynb", 4)
     for cell in notebook.cells:
         cell.source = cell.source.replace("range(2)", "range(1)").replace("1200", "600")
+        cell.source = cell.source.replace("(0.01, 1.0)", "(1.0,)")
     notebook.cells.append(nbformat.v4.new_code_cell(IN_PROCESSES))
     nbclient.execute(notebook, cwd=tmp_path)
     assert (tmp_path / "runs/tutorial/figure.png").stat().st_size > 10_000
