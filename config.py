@@ -17,7 +17,7 @@ __all__ = ["FIELDS", "GROUPS", "Config", "experiment_changes", "parse_setting", 
 
 _GAME_NAMES = values.declarations(groups.GameSettings).keys()
 _MAY_BE_AUTO = ("read_as", "action_mask")  # config.yaml gets what was found, never `auto`
-_SHAPE_THE_PRESET = {*_GAME_NAMES, "gamma"}
+_SHAPE_THE_PRESET = {*_GAME_NAMES, "gamma", "value_bins", *PLUGGABLE}
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -68,7 +68,7 @@ class Config(
 
     def replace(self, **changes: Any) -> Self:
         """Returns these settings with `changes`. Another game brings its own preset."""
-        if {*map(values.canonical, changes)} & {*_SHAPE_THE_PRESET, *PLUGGABLE}:
+        if {*map(values.canonical, changes)} & _SHAPE_THE_PRESET:
             kept = {name: getattr(self, name) for name in self.given}
             fields = Schema.named_in((kept | changes).items()).fields
             return type(self)(**{name: kept[name] for name in kept.keys() & fields} | changes)
@@ -95,8 +95,7 @@ class Config(
 
     @property
     def imagines(self) -> bool:
-        plugin = self.schema.plugins.get(self.method)
-        return bool(plugin.imagines) if plugin else self.method == "DQN_Dyna"
+        return self.schema.imagines(self.method)
 
     @property
     def learns_model(self) -> bool:
@@ -199,13 +198,14 @@ class Config(
 
 def preset(given: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the settings with which a game's preset replaces the defaults."""
-    from .envs import open_game, presets  # late, to keep Gymnasium out of --help
+    from .envs import open_game  # late, to keep Gymnasium out of --help
 
     asked = groups.GameSettings(**{name: given[name] for name in _GAME_NAMES & given.keys()})
     own_networks = any(":" in given.get(name, "") for name in ("type_extractor", "world_model"))
     game = open_game(asked)
     found = game.settle(prefer_single=own_networks and "read_as" not in given)
-    return game.preset() | presets.for_game(game.config, given.get("gamma")) | found
+    imagines = Schema.named_in(given.items()).imagines(given.get("method", "DQN_Dyna"))
+    return game.preset_for(given, imagines=imagines) | found
 
 
 def parse_setting(key: str, raw: Any) -> tuple[str, Any]:

@@ -8,6 +8,8 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from . import code_cache, devices
+
 log = logging.getLogger("dyna_dqn")
 warned: set[Hashable] = set()
 
@@ -22,6 +24,7 @@ def import_tensorflow() -> None:
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    code_cache.prepare()
     # Some messages come from C++ before any log level applies.
     sys.stderr.flush()
     saved = os.dup(2)
@@ -85,8 +88,7 @@ def _configure(threads: int, deterministic: bool) -> None:
         tf.config.experimental.enable_op_determinism()
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    for device in tf.config.list_physical_devices("GPU"):
-        tf.config.experimental.set_memory_growth(device, True)  # several roles may share it
+    devices.share_gpu_memory()
 
 
 def warn_once(topic: Hashable, message: str) -> None:

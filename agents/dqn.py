@@ -13,8 +13,9 @@ from ..models.compiled import Batched
 from ..replay.buffer import Replay
 from ..specs import Array, Batch, Transitions
 from .agent import Agent
-from .exploration import ActionCounts, Persistence
+from .exploration import Persistence
 from .losses import action_gap, double_q_target, pick
+from .novelty import Detours, Novelty
 from .q_update import QUpdate
 from .reward_scale import revised_unit
 
@@ -42,19 +43,25 @@ class DQN(Agent):
         """Returns the [batch] actions that a real explorer takes: epsilon-greedy ones."""
         config, actions = self.config, self.spec.random_actions(obs, self.rng)
         chance = self.rng.random(len(obs))
+        if config.novelty:
+            chance[self._detours.under_way(obs)] *= epsilon
         if (greedy := chance >= epsilon).any():
             actions[greedy] = self._exploit(obs[greedy])
         if (novel := chance < epsilon * config.novelty).any():
-            actions[novel] = self._counts.choose(obs[novel], self.rng)
+            actions[novel] = self._most_novel(obs[novel])
         self._guide(obs, actions, chance, epsilon)
         if config.persistence > 1:
             actions = self._persistence.extend(obs, actions, ~greedy, self.rng)
         if config.novelty:
-            self._counts.remember(obs, actions)
+            self._novelty.remember(obs, actions)
+            self._detours.remember(obs, actions)
         return actions
 
     def _exploit(self, obs: Array) -> Array:
         return self.greedy_actions(obs)
+
+    def _most_novel(self, obs: Array) -> Array:
+        return self._novelty.least_tried(obs, self.rng)
 
     def _guide(self, obs: Array, actions: Array, chance: Array, epsilon: float) -> None:
         """Lets a model choose some of the exploring actions, those with `chance` below epsilon."""
@@ -155,8 +162,12 @@ class DQN(Agent):
         return QUpdate(self.config, networks, self.trainable_variables(), self.td_target, self.loss)
 
     @cached_property
-    def _counts(self) -> ActionCounts:
-        return ActionCounts(self.spec)
+    def _novelty(self) -> Novelty:
+        return Novelty(self.spec, self.policy.encoder.focus)
+
+    @cached_property
+    def _detours(self) -> Detours:
+        return Detours(self.config.envs_per_explorer)
 
     @cached_property
     def _persistence(self) -> Persistence:

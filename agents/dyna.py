@@ -41,11 +41,17 @@ class Dyna(DQN):
         self.uncertainty_limit = np.inf
         """The setting of that name, or else a limit that follows the model's usual uncertainty."""
         self.latest_prediction: tuple[Transitions, Outcome] | None = None
+        self._greedy: Array = np.zeros(0)  # what `rollout_actions` last took to be best
 
     # 1. Act.
 
     def _exploit(self, obs: Array) -> Array:
         return self.plan(obs, self.config.plan_budget * self.config.plan_explore * self.model_ready)
+
+    def _most_novel(self, obs: Array) -> Array:
+        if self.model_ready and self.dynamics:
+            return self._novelty.least_visited(self.dynamics, obs, self.rng)
+        return super()._most_novel(obs)
 
     def _guide(self, obs: Array, actions: Array, chance: Array, epsilon: float) -> None:
         """Of the exploring actions in `choose_actions`, the model picks a share for novelty."""
@@ -66,11 +72,13 @@ class Dyna(DQN):
     # 2. Observe.
 
     def observe(self, transitions: Transitions) -> None:
-        """Tests the model on fresh transitions, and only then lets it train on them."""
+        """Tests the model on half of the fresh transitions, and only then lets it train on them."""
         if self.model_trainer:
             with self.metrics.timing("Time/learner_model"):
-                self._test_model(transitions)
+                self.trust.note_rewards(transitions.reward)
+                self._test_model(transitions.take(slice(transitions.size // 2, None)))
             effort = self.trust.effort() if self.model_ready else 1.0
+            effort = min(effort, self.schedules.settling)
             self.limiter.earn_model_updates(transitions.size, effort)
         if self.model_ready:
             self.limiter.earn_imagination(transitions.size)
@@ -94,21 +102,23 @@ class Dyna(DQN):
         assert self.dynamics
         rollouts, obs = Rollouts(self.spec), starts
         for depth in range(horizon):
-            action = self.checked_actions(
-                "rollout_actions", self.rollout_actions(obs, epsilon), obs
-            )
+            self._greedy = np.zeros(0)
+            action = self.rollout_actions(obs, epsilon)
+            action = self.checked_actions("rollout_actions", action, obs)
+            astray = action != (self._greedy if len(self._greedy) == len(obs) else action)
             outcome = self.dynamics.step(obs, action, self.rng)
             self.log("Dyna/uncertainty", outcome.uncertainty)
             stop = self.stop_rollouts(obs, action, outcome, depth)
             stop = checked("stop_rollouts", stop, action.shape, bool)
-            obs = rollouts.extend(obs, action, outcome, stop, last=depth == horizon - 1)
+            obs = rollouts.extend(obs, action, outcome, stop, astray, last=depth == horizon - 1)
             if not len(obs):
                 break
         return rollouts
 
     def rollout_actions(self, obs: Array, epsilon: float) -> Array:
-        """Returns the [batch] actions that rollouts take."""
-        return epsilon_greedy(self.spec, obs, self.greedy_actions(obs), epsilon, self.rng)
+        """Returns the [batch] actions that rollouts take. An n-step return ends at a random one."""
+        self._greedy = greedy = self.greedy_actions(obs)
+        return epsilon_greedy(self.spec, obs, greedy, epsilon, self.rng)
 
     def stop_rollouts(self, obs: Array, action: Array, outcome: Outcome, depth: int) -> Array:
         """Returns [batch] booleans: where to drop this imagined step, and end its rollout."""
@@ -120,6 +130,9 @@ class Dyna(DQN):
         made = transitions.size + dropped
         if not self.reliance:
             transitions = transitions.take(slice(0))
+        elif self.model_trainer:  # one wild reward would outweigh thousands of real ones
+            most = self.trust.largest_reward
+            transitions = transitions._replace(reward=transitions.reward.clip(-most, most))
         self.imagined_replay.add(transitions)
         self.limiter.spend_imagination(made)
         self.counters.imagined_steps += made
@@ -129,7 +142,7 @@ class Dyna(DQN):
     # 6. Learn.
 
     def learn(self) -> bool:
-        if not (len(self.replay) and self.limiter.spend_model_updates(1)):
+        if not (len(self.replay) and self.limiter.spend_model_updates(self._model_updates)):
             return super().learn()
         with self.metrics.timing("Time/learner_model"):
             self.update_model()
@@ -137,13 +150,24 @@ class Dyna(DQN):
 
     def update_model(self) -> None:
         assert self.model_trainer
-        config = self.config
-        batch = self.replay.sample_uniform(config.size_batch_model, config.rewarded_share)
-        logged = self.model_trainer.update(batch, config.lr_model * self.schedules.lr_factor)
+        config, count = self.config, self._model_updates
+        size, lr = count * config.size_batch_model, config.lr_model * self.schedules.lr_factor
+        if config.prioritized_model:
+            batch, weight, indexes = self.replay.sample_surprising(size, config.rewarded_share)
+            losses, logged = self.model_trainer.update(batch, lr, count, weight)
+            self.replay.update_surprises(indexes, losses)
+        else:
+            batch = self.replay.sample_uniform(size, config.rewarded_share)
+            _, logged = self.model_trainer.update(batch, lr, count)
         self.metrics.means(logged.items())
         self.trust.note_training(logged["Loss/model_reward"])
-        self.counters.model_updates += 1
+        self.counters.model_updates += count
         self.model_ready = self.counters.model_updates >= config.model_warmup
+
+    @property
+    def _model_updates(self) -> int:
+        """In one call. A model's update takes a few times as long as Q's."""
+        return max(self.config.updates_per_call // 2, 1)
 
     @property
     def reliance(self) -> float:

@@ -1,14 +1,12 @@
 """Ways to explore."""
 
 import math
-import zlib
 
 import numpy as np
 
 from ..specs import Array, Dynamics, Spec
 
 _MEMORY = 1024  # observations
-_COUNT_SLOTS = 2**18  # observations that share one are counted together
 
 
 def epsilon_greedy(
@@ -56,24 +54,6 @@ class Curiosity:
 
     def _compared(self, obs: Array) -> Array:
         return self._spec.split(obs)[0][..., : self._channels]
-
-
-class ActionCounts:
-    """Exploring without a model: try what has been tried least in this very observation."""
-
-    def __init__(self, spec: Spec) -> None:
-        self._spec = spec
-        self._counts = np.zeros((_COUNT_SLOTS, spec.num_actions), np.uint32)
-
-    def choose(self, obs: Array, rng: np.random.Generator) -> Array:
-        counts = self._counts[self._slots(obs)] + rng.random((len(obs), self._spec.num_actions))
-        return np.asarray(np.where(self._spec.legal_actions(obs), counts, np.inf).argmin(axis=1))
-
-    def remember(self, obs: Array, actions: Array) -> None:
-        np.add.at(self._counts, (self._slots(obs), actions), 1)
-
-    def _slots(self, obs: Array) -> Array:
-        return np.array([zlib.crc32(each.tobytes()) % _COUNT_SLOTS for each in obs], int)
 
 
 class Persistence:

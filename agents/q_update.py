@@ -10,7 +10,7 @@ import tensorflow as tf
 from .. import logger
 from ..config import Config
 from ..errors import UsageError, require_finite
-from ..models.compiled import compile_graph, means
+from ..models.compiled import Compiled, each_in_turn, means
 from ..models.q_network import QNetwork
 from ..specs import Array, Batch
 
@@ -35,7 +35,7 @@ class QUpdate:
         self.optimizer = keras.optimizers.Adam(config.lr, epsilon=1e-6)
         self.optimizer.build(trainable)
         self._follow(1.0, 1.0)
-        self.compiled = compile_graph(self._updates, xla=self._online.xla)
+        self.compiled = Compiled(self._updates, xla=self._online.xla)
         self._tags: list[str] = []
 
     def __call__(self, batches: Batch, lr: float, done: int) -> tuple[Array, dict[str, float]]:
@@ -47,27 +47,17 @@ class QUpdate:
         copy = (done + count) // config.target_every > done // config.target_every
         # A young average is a short one, or the first weights would linger.
         averaging = count / max(min(config.average_over, done / 10), count)
-        errors, values = self.compiled(batches, np.array([lr, copy, averaging], np.float32))
+        errors, values = self.compiled(np.array([lr, copy, averaging], np.float32), *batches)
         metrics = dict(zip(self._tags, values.numpy().mean(axis=0).tolist(), strict=True))
         require_finite(metrics["Loss/q"], "the Q loss")
         return errors.numpy(), metrics
 
-    def _updates(self, batches: Batch, rates: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Several updates in one call, because a call costs as much as a small update."""
+    def _updates(self, rates: tf.Tensor, *batches: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         lr, copy, averaging = tf.unstack(rates)
         self.optimizer.learning_rate = lr
-        count = batches.action.shape[0]
-
-        def step(i: tf.Tensor, errors: tf.TensorArray, values: tf.TensorArray) -> tuple[Any, ...]:
-            error, logged = self._update(Batch(*(column[i] for column in batches)))
-            return i + 1, errors.write(i, error), values.write(i, logged)
-
-        start = 0, tf.TensorArray(tf.float32, count), tf.TensorArray(tf.float32, count)
-        _, errors, values = tf.while_loop(
-            lambda i, *_: i < count, step, start, parallel_iterations=1
-        )
+        errors, values = each_in_turn(self._update, Batch(*batches), results=2)
         self._follow(copy, averaging)
-        return errors.stack(), values.stack()
+        return errors, values
 
     def _update(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
         with logger.gathering() as logged:

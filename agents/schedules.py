@@ -55,6 +55,12 @@ class Schedules:
         first = self._config.priority_beta
         return first + self.progress * (1 - first)
 
+    @property
+    def settling(self) -> float:
+        """The factor on the number of model updates: most of what it learns, it learns early."""
+        steps = max(self._counters.real_steps, 1)
+        return min(max((self._config.model_settles or steps) / steps, 0.2), 1.0)
+
     def lower_epsilon(self, progress_before: float) -> None:
         """Until some step has paid, the greedy policy knows nothing, so epsilon waits."""
         config, counters = self._config, self._counters

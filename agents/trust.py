@@ -1,5 +1,6 @@
 """Measures the model on real steps that it has not trained on, and decides how far to use it."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -16,6 +17,7 @@ _ROLLOUT_ERROR = 0.5  # a rollout may add up this much error
 _MIN_UNCERTAINTY_LIMIT = 0.5
 _ACCURATE = 0.02  # below this error the model trains less and less
 _LEAST_EFFORT = 0.2
+_SAMPLED_TWICE = 2000  # steps, at the most, behind a final `observation_error`
 _REWARD_TOLERANCE = 0.05
 # Below these shares of steps, an event that the model misses counts for less. Rewards are what
 # the agent is after, however rare they are.
@@ -76,8 +78,11 @@ class Trust:
         missed = self.observation_error + reward_miss + self.termination_miss
         return float(np.clip(max(missed, self.reward_loss) / _ACCURATE, _LEAST_EFFORT, 1))
 
+    def note_rewards(self, rewards: Array) -> None:
+        self.largest_reward = max(self.largest_reward, float(np.abs(rewards).max()))
+
     def note_training(self, reward_loss: float) -> None:
-        self.reward_loss += 0.1 * (reward_loss - self.reward_loss)
+        self.reward_loss += 0.5 * (reward_loss - self.reward_loss)
 
     def uncertainty_limit(self, config: DynaSettings) -> float:
         """Returns the uncertainty above which the model is taken to be away from its data."""
@@ -91,7 +96,7 @@ class Trust:
         """Takes in fresh real rows. Returns what the model made of them, and its accuracy."""
         first, second = (dynamics.step(fresh.obs, fresh.action, rng) for _ in range(2))
         self.rows += fresh.size
-        self.largest_reward = max(self.largest_reward, float(np.abs(fresh.reward).max()))
+        self.note_rewards(fresh.reward)
         # Early on the model improves fast, so the averages are short.
         rate = min(1.0, fresh.size / min(_MEMORY_STEPS, self.rows / 4))
         model_miss, copy_miss = _misses(spec, first.next_obs, second.next_obs, fresh)
@@ -189,8 +194,12 @@ def appraise(
     spec: Spec, dynamics: Dynamics, rows: Transitions, rng: np.random.Generator
 ) -> dict[str, float]:
     """Returns a model's accuracy and its `observation_error` on one set of real rows."""
-    trust = Trust()
-    _, right = trust.measure(spec, dynamics, rows, rng)
+    first = dynamics.step(rows.obs, rows.action, rng)
+    right = accuracy(spec, first, rows, float(np.abs(rows.reward).max()) or 1.0)
+    some = slice(None, None, math.ceil(rows.size / _SAMPLED_TWICE))
+    second = dynamics.step(rows.obs[some], rows.action[some], rng)
+    missed, copying = _misses(spec, first.next_obs[some], second.next_obs, rows.take(some))
+    trust = Trust(rows=rows.size, model_miss=missed, copy_miss=copying)
     return right | {"observation_error": trust.observation_error, "transitions": rows.size}
 
 

@@ -12,9 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .harness import NO_EVALUATION, rate, train
+from .harness import NO_EVALUATION, ROOT, rate, train
 
-ROOT = Path(__file__).resolve().parents[1]
 PEER = ROOT / ".venv-sb3"
 PACKAGES = ("torch==2.13.0", "stable-baselines3", "minigrid", "PyYAML")
 WARM_UP = 3000

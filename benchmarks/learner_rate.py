@@ -39,11 +39,14 @@ def alone(config: Config) -> tuple[float, float]:
     agent.replay.add(rows)
     batch, _ = agent.replay.sample(calls * config.size_batch, 1, config.gamma, config.n_step)
     batches = Batch(*(column.reshape(calls, -1, *column.shape[1:]) for column in batch))
-    rows, model = agent.replay.sample_uniform(config.size_batch_model), agent.model_trainer
+    rows, model = (
+        agent.replay.sample_uniform(calls // 2 * config.size_batch_model),
+        agent.model_trainer,
+    )
     assert model
     return (
         calls * calls_a_second(lambda: agent.q_update(batches, config.lr, 0)),
-        calls_a_second(lambda: model.update(rows, config.lr_model)),
+        calls // 2 * calls_a_second(lambda: model.update(rows, config.lr_model, calls // 2)),
     )
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[1]
+from .harness import ROOT, unpack
+
 SHORT = "--deterministic 1 --steps_stop 3000 --learning_starts 300 --model_warmup 300"
 ARMS = {"Dyna": "", "Dyna*": "--learn_dyna_model 0", "DQN": "--method DQN"}
 
@@ -28,10 +29,7 @@ def arrays(code: Path, flags: str) -> dict[str, object]:
 
 def main(commit: str) -> int:
     with tempfile.TemporaryDirectory() as other:
-        archive = subprocess.run(
-            ["git", "archive", commit], cwd=ROOT, check=True, capture_output=True
-        )
-        subprocess.run(["tar", "-x", "-C", other], input=archive.stdout, check=True)
+        unpack(commit, Path(other))
         status = 0
         for arm, flags in ARMS.items():
             ours, theirs = arrays(ROOT, flags), arrays(Path(other), flags)

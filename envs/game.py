@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -215,6 +215,9 @@ class Game:
         """Returns the settings that only other games read, each with the reason."""
         others = {family: names for family, names in _OF_FAMILIES.items() if family != self.family}
         return {name: f"it is for {family}" for family, names in others.items() for name in names}
+
+    def preset_for(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
+        return presets.for_run(self.preset(), self.config, self.spec, given, imagines=imagines)
 
     def settle(self, *, prefer_single: bool = False) -> dict[str, Any]:
         """Returns the settings that trying the game out decides, for a run to keep.

@@ -40,3 +40,6 @@ class MinAtarGame(Game):
             minatar.gym.register_envs()
         limit = {"max_episode_steps": self.config.max_episode_steps or MAX_EPISODE_STEPS}
         return _Episodes(super().build(limit | arguments))
+
+    def preset(self) -> dict[str, Any]:
+        return super().preset() | {"gamma": 0.99}

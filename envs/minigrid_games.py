@@ -12,7 +12,6 @@ from minigrid.wrappers import FullyObsWrapper
 
 from ..runtime import warn_once
 from ..specs import Array
-from . import presets
 from .game import Arguments, Env, Game
 from .observations import leaves
 from .observations.leaves import Leaves, Path
@@ -57,32 +56,7 @@ class MiniGridGame(Game):
         return FullyObsWrapper(env) if single else Carrying(FullyObsWrapper(env))
 
     def preset(self) -> dict[str, Any]:
-        if (main := self.spec.main).kind != "grid":
-            return super().preset()
-        known = self.config.game.startswith(("MiniGrid-", "BabyAI-")) and not self.config.wrappers
-        return presets.GENERAL | {
-            "world_model": "grid",
-            "size_model": 32,
-            "lr_model": 3e-3,
-            "type_extractor": "egocentric" if main.has_agent else "mlp",
-            "steps_stop": 30_000,
-            "return_min": -1.0 if known else None,
-            "return_max": 1.0 if known else None,
-            "gamma": 0.9,
-            "n_step": 1,
-            "size_batch": 64,
-            "action_gap": 0.5,  # most of the seven actions do nothing, and must not tie
-            "epsilon_share": 0.5,
-            "envs_per_explorer": 8,
-            "size_chunk": 128,
-            "size_batch_model": 32,
-            "model_updates_per_step": 0.25,
-            "rewarded_share": 0.125,
-            "curiosity": 0.5,
-            "novelty": 1.0,  # curiosity alone never tries a door that the model thinks stays shut
-            "imagined_per_step": 4.0,
-            "eval_every_steps": 10_000,
-        }
+        return super().preset() | {"steps_stop": 50_000}
 
     def guess_kind(self, path: Path, leaf: gym.Space[Any]) -> str:
         shape = leaf.shape or ()

@@ -1,6 +1,7 @@
 """Settings that replace the defaults, by kind of observation and for particular games."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from ..settings.groups import GameSettings
@@ -46,23 +47,39 @@ GRID: dict[str, Any] = GENERAL | {
     "size_model": 32,
     "lr_model": 4e-3,
     "size_batch_model": 32,
-    "model_updates_per_step": 0.25,
-    "model_warmup": 400,
+    "model_updates_per_step": 0.4,
+    "model_settles": 3000,
+    "model_warmup": 200,
     "dueling": True,
     "size_batch": 64,
     "gamma": 0.95,
-    "n_step": 1,
     "action_gap": 0.5,
+    "lr": 1.5e-3,
     "lr_final_share": 0.1,
     "epsilon_final": 0.1,
     "envs_per_explorer": 8,
     "size_chunk": 128,
     "rollouts_per_order": 256,
     "imagined_share": 0.75,
+    "novelty": 0.95,
+    "prioritized_model": True,
+}
+
+# Its networks are small, so it can afford more updates and more imagination.
+DISCRETE: dict[str, Any] = GRID | {
+    "type_extractor": "mlp",
+    "lr": 1e-3,
+    "n_step": 1,
+    "action_gap": 0.0,
+    "novelty": 0.5,
+    "size_batch": 128,
+    "updates_per_step": 1.0,
+    "imagined_per_step": 32.0,
+    "imagined_share": 0.9,
 }
 
 PIXELS: dict[str, Any] = GENERAL | {
-    "type_extractor": "nature",
+    "type_extractor": "pooled",
     "world_model": "pixels",
     "size_hidden": 256,
     "size_model": 32,
@@ -91,29 +108,63 @@ PIXELS: dict[str, Any] = GENERAL | {
 _MOST_FOR_A_MIXTURE = 10_000  # cells times classes
 _PLAIN_MODELS = {"vector": "mlp", "discrete": "mlp", "grid": "grid", "pixels": "pixels"}
 BY_KIND: dict[Kind, dict[str, Any]] = {
-    "vector": GENERAL | {"world_model": "chained", "action_gap": 0.75},
-    "discrete": GENERAL | {"n_step": 1, "gamma": 0.95},
+    "vector": GENERAL | {"world_model": "chained", "action_gap": 0.75, "persistence": 100},
+    "discrete": DISCRETE,
     "grid": GRID,
     "pixels": PIXELS,
 }
+_DEFAULTS_WITHOUT_A_MODEL = {"epsilon_share": 0.03}
+_OF_THE_MAZE = {"steps_stop": 30_000, "gamma": 0.9, "eval_episodes": 50, "final_episodes": 1000}
 
 
 def for_spec(spec: Spec) -> dict[str, Any]:
-    """The main part of several, and a large grid, get the plain model of their kind."""
-    seen, kind = spec.parts[0] if spec.masked else spec, spec.main.kind
-    large = (
-        kind == "grid"
-        and math.prod(spec.main.shape[:2]) * sum(spec.main.classes) > _MOST_FOR_A_MIXTURE
-    )
-    return BY_KIND[kind] | ({"world_model": _PLAIN_MODELS[kind]} if seen.parts or large else {})
+    return BY_KIND[spec.main.kind] | plain_model(spec)
 
 
-def for_game(config: GameSettings, gamma: float | None) -> dict[str, Any]:
-    """Returns what is known of a particular game that belongs to no family."""
-    if config.game != "CartPole-v1":
+def plain_model(spec: Spec) -> dict[str, Any]:
+    """A large grid, or several parts that are not all categories, get a plain model."""
+    main = spec.main
+    size = math.prod(main.shape[:2]) * sum(main.classes) * (main.kind == "grid")
+    several = bool((spec.parts[0] if spec.masked else spec).parts)
+    if size > _MOST_FOR_A_MIXTURE or (several and not spec.categorical):
+        return {"world_model": _PLAIN_MODELS[main.kind]} | _other_width(spec)
+    return {}
+
+
+def _other_width(spec: Spec) -> dict[str, Any]:
+    """Returns the width that suits any world model but the mixture."""
+    return {"size_model": (GRID if spec.main.kind in ("grid", "pixels") else GENERAL)["size_model"]}
+
+
+def for_run(
+    of_game: Mapping[str, Any],
+    game: GameSettings,
+    spec: Spec,
+    given: Mapping[str, Any],
+    *,
+    imagines: bool,
+) -> dict[str, Any]:
+    """Returns a game's preset, fitted to the method and the networks that were `given`."""
+    found = dict(of_game)
+    if "type_extractor" not in found:  # RandDistShift, which the defaults suit
+        if given.get("type_extractor") == "centred":
+            found = for_spec(spec) | _OF_THE_MAZE | found
+        elif not imagines:
+            found |= _DEFAULTS_WITHOUT_A_MODEL
+    if given.get("world_model", "mixture") != "mixture":
+        found |= _other_width(spec)
+    if game.game == "CartPole-v1":
+        found["steps_stop"] = 30_000
+    return found | (_bounds(game, given) if given.get("value_bins") else {})
+
+
+def _bounds(config: GameSettings, given: Mapping[str, Any]) -> dict[str, float]:
+    """Returns the range of returns that bins must cover, where it is known."""
+    if config.wrappers:
         return {}
-    if (
-        config.env_kwargs or config.wrappers or (gamma or 0) > GENERAL["gamma"]
-    ):  # each may move the bounds
-        return {"steps_stop": 30_000}
-    return {"steps_stop": 30_000, "return_min": 0.0, "return_max": 100.0}
+    if config.game.startswith(("MiniGrid-", "BabyAI-")):
+        return {"return_min": -1.0, "return_max": 1.0}
+    plain = not config.env_kwargs and given.get("gamma", 0) <= GENERAL["gamma"]
+    return (
+        {"return_min": 0.0, "return_max": 100.0} if config.game == "CartPole-v1" and plain else {}
+    )

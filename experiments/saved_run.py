@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .. import runtime, seeds
+from .. import devices, runtime, seeds
 from ..config import Config
 from ..errors import UsageError, suggestion
 from ..settings.values import setting
@@ -71,6 +71,7 @@ class SavedRun:
 
 def policy_from(checkpoint: Checkpoint) -> "Policy":
     runtime.import_tensorflow()
+    devices.share_gpu_memory()
     from ..agents import weights
     from ..agents.methods import make_actor
     from ..agents.policy import Policy

@@ -4,20 +4,70 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
+from .. import code_cache
 from ..errors import UsageError
 from ..specs import Array
 
 _PADDED_SIZES = (16, 64, 256)
+_FEW_CELLS = 16
 
 
-def compile_graph(function: Callable[..., Any], *, xla: bool) -> Any:
-    """AutoGraph stays off: it rereads source files, so editing one would break a running job."""
-    if tf.config.functions_run_eagerly():
-        return lambda *arguments: function(*tf.nest.map_structure(tf.convert_to_tensor, arguments))
-    return tf.function(function, jit_compile=xla, autograph=False)
+class Compiled:
+    """A TensorFlow function of NumPy arrays, traced once for each set of shapes."""
+
+    def __init__(self, function: Callable[..., Any], *, xla: bool, any_rows: bool = False) -> None:
+        """With `any_rows`, one trace serves every length of the first axis."""
+        self._function, self._xla, self._any_rows = function, xla, any_rows
+        self._eager = tf.config.functions_run_eagerly()
+        self._traces: dict[Any, Any] = {}
+
+    def __call__(self, *arrays: Array) -> Any:
+        tensors = [tf.constant(array) for array in arrays]
+        if self._eager:
+            return self._function(*tensors)
+        if trace := self._traces.get(key := self._key(arrays)):
+            return trace(*tensors)
+        trace = self.trace(*arrays)
+        try:
+            return trace(*tensors)
+        except tf.errors.OpError:
+            if not (self._xla and code_cache.discard()):
+                raise
+            del self._traces[key]
+            return self.trace(*arrays)(*tensors)
+
+    def trace(self, *arrays: Array) -> Any:
+        """AutoGraph stays off: it rereads source files, so editing one would break a live run."""
+        if (key := self._key(arrays)) not in self._traces:
+            graph = tf.function(self._function, jit_compile=self._xla, autograph=False)
+            with code_cache.stable_names(f"{self._function.__qualname__} {key}"):
+                self._traces[key] = graph.get_concrete_function(*(tf.TensorSpec(*x) for x in key))
+        return self._traces[key]
+
+    def _key(self, arrays: Sequence[Array]) -> tuple[Any, ...]:
+        return tuple(((None, *x.shape[1:]) if self._any_rows else x.shape, x.dtype) for x in arrays)
+
+
+def each_in_turn(
+    step: Callable[[Any], Sequence[tf.Tensor]], batches: Any, results: int
+) -> list[tf.Tensor]:
+    """Calls `step` on each place of the batches' first axis, and stacks each of its results.
+
+    One compiled call can so make several updates, since a call costs as much as a small update.
+    """
+    count = batches[0].shape[0]
+
+    def body(i: tf.Tensor, *kept: tf.TensorArray) -> tuple[Any, ...]:
+        made = step(tf.nest.map_structure(lambda column: column[i], batches))
+        return i + 1, *(array.write(i, x) for array, x in zip(kept, made, strict=True))
+
+    start = 0, *(tf.TensorArray(tf.float32, count) for _ in range(results))
+    _, *kept = tf.while_loop(lambda i, *_: i < count, body, start, parallel_iterations=1)
+    return [array.stack() for array in kept]
 
 
 class Batched:
@@ -27,13 +77,16 @@ class Batched:
     Large batches go in pieces, which bounds memory and stays in the cache.
     """
 
-    def __init__(self, function: Callable[..., Sequence[tf.Tensor]], *, xla: bool) -> None:
-        self._function = compile_graph(function, xla=xla)
-        self._xla = xla
-        self._traces: dict[int | None, Any] = {}
+    def __init__(
+        self, function: Callable[..., Sequence[tf.Tensor]], *, xla: bool, cells: int = 1
+    ) -> None:
+        """`cells` is the number of places at which the function works in each row."""
+        self._pads = xla and not tf.config.functions_run_eagerly()
+        self._function = Compiled(function, xla=xla, any_rows=not xla)
+        self._sizes = _PADDED_SIZES[: 2 if xla and cells > _FEW_CELLS else None]
 
     def __call__(self, *batches: Array) -> list[Array]:
-        most = _PADDED_SIZES[-1]
+        most = self._sizes[-1]
         if not len(batches[0]):
             blank = [np.zeros((1, *batch.shape[1:]), batch.dtype) for batch in batches]
             return [output[:0] for output in self._call(blank)]
@@ -41,20 +94,13 @@ class Batched:
             self._call([batch[start : start + most] for batch in batches])
             for start in range(0, len(batches[0]), most)
         ]
-        return [np.concatenate(column) for column in zip(*pieces, strict=True)]
+        return [*map(np.concatenate, zip(*pieces, strict=True))] if pieces[1:] else pieces[0]
 
     def _call(self, batches: list[Array]) -> list[Array]:
-        if not hasattr(self._function, "get_concrete_function"):  # --eager 1
-            return [np.asarray(output) for output in self._function(*batches)]
-        rows, size = len(batches[0]), None
-        if self._xla:
-            size = next(size for size in _PADDED_SIZES if size >= rows)
-            batches = [batch.take(range(size), axis=0, mode="clip") for batch in batches]
-        if size not in self._traces:
-            shapes = [tf.TensorSpec((size, *batch.shape[1:]), batch.dtype) for batch in batches]
-            self._traces[size] = self._function.get_concrete_function(*shapes)
-        outputs = self._traces[size](*map(tf.constant, batches))
-        return [output.numpy()[:rows] for output in outputs]
+        rows = len(batches[0])
+        if self._pads and (size := next(size for size in self._sizes if size >= rows)) > rows:
+            batches = [batch.take(np.arange(size), axis=0, mode="clip") for batch in batches]
+        return [np.array(output)[:rows] for output in self._function(*batches)]
 
 
 def means(gathered: Mapping[str, Sequence[Any]]) -> tf.Tensor:
@@ -65,7 +111,7 @@ def means(gathered: Mapping[str, Sequence[Any]]) -> tf.Tensor:
 
 def flatten(variables: Sequence[Any]) -> Array:
     """Returns the variables as one vector: float32, or float64 if a counter is among them."""
-    return np.concatenate([np.ravel(variable.numpy()) for variable in variables])
+    return np.concatenate([np.ravel(_plain(variable).numpy()) for variable in variables])
 
 
 def unflatten(variables: Sequence[Any], vector: Array) -> None:
@@ -74,6 +120,13 @@ def unflatten(variables: Sequence[Any], vector: Array) -> None:
     if ends[-1] != len(vector):
         raise UsageError(f"{len(vector)} weights do not fit a network that has {ends[-1]}")
     for variable, part in zip(variables, np.split(vector, ends[:-1]), strict=True):
-        variable.assign(
-            part.reshape(variable.shape).astype(tf.as_dtype(variable.dtype).as_numpy_dtype)
-        )
+        values = part.reshape(variable.shape).astype(tf.as_dtype(variable.dtype).as_numpy_dtype)
+        if isinstance(plain := _plain(variable), tf.Variable):
+            tf.raw_ops.AssignVariableOp(resource=plain.handle, value=values)
+        else:
+            plain.assign(values)
+
+
+def _plain(variable: Any) -> Any:
+    """Keras's checks around a variable take several times as long as reading or setting it."""
+    return variable.value if isinstance(variable, keras.Variable) else variable

@@ -1,5 +1,6 @@
 """The learned model: as dynamics to step, and as a thing to train."""
 
+import math
 from typing import Any
 
 import keras
@@ -11,7 +12,7 @@ from ..config import Config
 from ..errors import require_finite
 from ..specs import Array, Outcome, Spec, Transitions
 from . import registry
-from .compiled import Batched, compile_graph, means
+from .compiled import Batched, Compiled, each_in_turn, means
 from .world_models import WorldModel
 from .world_models.base import REWARD_UNIT
 from .world_models.ensemble import Ensemble
@@ -29,13 +30,17 @@ class LearnedDynamics:
         seen = spec.parts[0] if spec.masked else spec
 
         def member() -> WorldModel:
-            return PartsModel(seen, config, kind) if seen.parts else kind(seen, config)
+            whole = kind.takes_parts or not seen.parts
+            model: WorldModel = kind(seen, config) if whole else PartsModel(seen, config, kind)
+            return model
 
         model = Ensemble(seen, config, member) if config.size_ensemble > 1 else member()
         self.model = MaskedModel(spec, config, model) if spec.masked else model
         self.model(tf.zeros((1, *spec.shape), spec.dtype), tf.zeros(1, tf.int32))
         self._sample = Batched(
-            lambda obs, action, seeds: self.model.sample(obs, action, seeds[0]), xla=self.model.xla
+            lambda obs, action, seeds: self.model.sample(obs, action, seeds[0]),
+            xla=self.model.xla,
+            cells=math.prod(spec.main.shape[:-1]),
         )
 
     def step(self, obs: Array, action: Array, rng: np.random.Generator) -> Outcome:
@@ -43,7 +48,7 @@ class LearnedDynamics:
         return Outcome(*self._sample(obs, action.astype(np.int32), seeds))
 
 
-class MeanLosses(keras.layers.Layer):
+class RowLosses(keras.layers.Layer):
     """Keras hands `training` down from the outermost layer, through any `row_losses`."""
 
     def __init__(self, model: WorldModel) -> None:
@@ -51,17 +56,17 @@ class MeanLosses(keras.layers.Layer):
         self.model, self.built = model, True
 
     def call(self, columns: list[tf.Tensor], training: bool = False) -> tf.Tensor:
-        return tf.reduce_mean(self.model.row_losses(*columns), axis=0)
+        return self.model.row_losses(*columns)
 
 
 class ModelTrainer:
     """Fits a model to real transitions."""
 
     def __init__(self, dynamics: LearnedDynamics, lr: float) -> None:
-        self._model, self._losses = dynamics.model, MeanLosses(dynamics.model)
+        self._model, self._losses = dynamics.model, RowLosses(dynamics.model)
         self._optimizer = keras.optimizers.Adam(lr, beta_2=0.99)
         self._optimizer.build(self._model.trainable_weights)
-        self.compiled = compile_graph(self._update, xla=self._model.xla)
+        self.compiled = Compiled(self._updates, xla=self._model.xla)
         self._tags: list[str] = []
 
     def variables(self) -> dict[str, list[Any]]:
@@ -72,22 +77,34 @@ class ModelTrainer:
             if weight.name == REWARD_UNIT:
                 weight.assign(unit)
 
-    def update(self, transitions: Transitions, lr: float) -> dict[str, float]:
-        """Makes one update. Returns its losses, and whatever the model logged."""
-        values = self.compiled(transitions, np.array(lr, np.float32)).numpy().tolist()
+    def update(
+        self, transitions: Transitions, lr: float, count: int = 1, weight: Array | None = None
+    ) -> tuple[Array, dict[str, float]]:
+        """Makes `count` updates on equal shares of the transitions.
+
+        Returns each transition's loss, and the means of the losses and of what the model logged.
+        """
+        weight = np.ones(transitions.size, np.float32) if weight is None else weight
+        batches = [x.reshape(count, -1, *x.shape[1:]) for x in (*transitions[:5], weight)]
+        losses, logged = self.compiled(np.array(lr, np.float32), *batches)
+        values = logged.numpy().mean(axis=0).tolist()
         metrics = dict(zip(self._tags, values, strict=True))
         require_finite([metrics[tag] for tag in LOSS_TAGS], "the world model's loss")
-        return metrics
+        return losses.numpy().ravel(), metrics
 
-    def _update(self, transitions: Transitions, lr: tf.Tensor) -> tf.Tensor:
+    def _updates(self, lr: tf.Tensor, *batches: tf.Tensor) -> list[tf.Tensor]:
         self._optimizer.learning_rate = lr
+        return each_in_turn(self._update, list(batches), results=2)
+
+    def _update(self, columns: list[tf.Tensor]) -> list[tf.Tensor]:
         with logger.gathering() as logged:
-            self._model.observe(transitions.obs, transitions.next_obs)
+            self._model.observe(columns[0], columns[3])
             with tf.GradientTape() as tape:
-                losses = self._losses(list(transitions[:5]), training=True)
+                each = self._losses(columns[:5], training=True)
+                losses = tf.reduce_mean(each * columns[5][:, None], axis=0)
                 total = sum(self._losses.losses, tf.reduce_sum(losses))  # with any regularisers
         weights = self._model.trainable_weights
         self._optimizer.apply(tape.gradient(total, weights), weights)
         logged |= {tag: [losses[place]] for place, tag in enumerate(LOSS_TAGS)}
         self._tags = list(logged)
-        return means(logged)
+        return [tf.reduce_sum(each, axis=1), means(logged)]

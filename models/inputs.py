@@ -22,6 +22,9 @@ def features(spec: Spec, obs: tf.Tensor) -> tf.Tensor:
         return obs
     if spec.kind == "pixels":
         return tf.cast(tf.concat(tf.unstack(obs, axis=1), axis=-1), tf.float32) / 127.5 - 1
+    if len(set(spec.classes)) == 1:  # one operation, however many channels
+        hot = tf.one_hot(tf.cast(obs, tf.int32), spec.classes[0])
+        return tf.reshape(hot, (-1, *spec.shape[:-1], sum(spec.classes)))
     numbers = tf.unstack(tf.cast(obs, tf.int32), axis=-1)
     return tf.concat([tf.one_hot(n, k) for n, k in zip(numbers, spec.classes, strict=True)], -1)
 

@@ -82,6 +82,11 @@ class QNetwork(layers.Layer):
             outputs += self.state_head(x)[:, None] - tf.reduce_mean(outputs, 1, keepdims=True)
         return outputs
 
+    @property
+    def device(self) -> str:
+        """Where its weights are, such as `GPU:0`."""
+        return str(self.head.kernel.value.device).rpartition("device:")[2]
+
     def q_values(self, obs: tf.Tensor) -> tf.Tensor:
         """Returns [batch, actions], in the units of the return. Masked actions get `ILLEGAL`."""
         return self.masked(self.values(self(obs)), obs)

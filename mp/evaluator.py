@@ -21,6 +21,7 @@ from .messages import Score, Scores
 
 _MODEL_TEST_EPSILON = 0.3  # enough to try bad actions, and few enough to reach rewards
 _MODEL_TEST_STEPS = 10  # for each of final_episodes
+_MODEL_TEST_WALK = 150  # steps for each environment, if there are more than usual
 _MODEL_TEST_LEAST = 500  # or it would see only how episodes begin
 
 
@@ -74,8 +75,10 @@ class Evaluator:
             return epsilon_greedy(spec, obs, greedy, _MODEL_TEST_EPSILON, rng)
 
         levels = itertools.cycle(self._held_out(split, count))
-        envs = min(count, self._config.envs_per_explorer)
         steps = max(_MODEL_TEST_STEPS * count, _MODEL_TEST_LEAST)
+        envs = min(count, self._config.envs_per_explorer)
+        if self._game.has_layouts and envs > 1:  # its environments are light
+            envs = max(envs, min(steps // _MODEL_TEST_WALK, 64))
         collector = Collector(
             self._game, envs, levels.__next__, self._arguments[split], self._watch
         )

@@ -99,8 +99,9 @@ class InlineRunner:
 
     def run(self, folder: RunFolder, reporter: Reporter, signals: StopSignals) -> Ended:
         """Returns the learner's last message. Raises `RunError` if a role failed."""
-        from .learner import Learner
+        from .learner import Learner, announce_device
 
+        announce_device(self._agent)
         channels = self._channels = Channels.create(
             queue.Queue, self._workers, _Sink(reporter.take)
         )

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .. import devices
 from ..agents import weights
 from ..agents.agent import checked
 from ..agents.dqn import DQN
@@ -16,11 +17,13 @@ from ..agents.schedules import Every
 from ..config import Config
 from ..envs import Game, open_game
 from ..errors import UsageError
+from ..runtime import log
 from ..store.checkpoints import Checkpoint, CheckpointManager
 from ..store.run_folder import RunFolder, open_checkpoint
 from .channels import Channels
 from .context import Context, workers
 from .messages import Chunk, Collect, Ended, Imagine, Role, Score, Scores
+from .progress import tell
 from .recorder import Recorder
 from .worker_pool import Job, WorkerPool
 
@@ -227,10 +230,20 @@ def prepare_agent(game: Game, config: Config, seed: int, resume_from: Path | Non
     return agent
 
 
+def announce_device(agent: DQN) -> None:
+    config, device = agent.config, agent.online.device
+    log.info("the learner is on %s", device)
+    tell(f"The learner is on {device}.")
+    asked = [name for name in ("gpu_explorer", "gpu_evaluator") if getattr(config, name)]
+    if warning := devices.gpu_warning(device, asked):
+        log.warning("%s", warning)
+
+
 def run(context: Context) -> None:
     config = context.config
     context.set_up_tensorflow(gpu=True, threads=config.learner_threads)
     game = open_game(config)
     agent = prepare_agent(game, config, context.seed, context.resume_from)
+    announce_device(agent)
     manager = RunFolder(context.folder).checkpoints
     Learner(game, agent, context.channels, manager, context.beat).run()

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..config import FIELDS, Config, experiment_changes
-from ..envs import Game, open_game, presets
+from ..envs import Game, open_game
 from ..errors import UsageError
 from ..models import registry
 from ..settings import relevance
@@ -43,7 +43,8 @@ def check_settings(config: Config) -> Game:
 def ignored_settings(config: Config, game: Game) -> list[str]:
     """Returns a warning for each given setting, plugin or hook that this run would not use."""
     usual = {name: field.default for name, field in config.schema.fields.items()}
-    usual |= game.preset() | presets.for_game(config, config.gamma)
+    given = {name: getattr(config, name) for name in config.given}
+    usual |= game.preset_for(given, imagines=config.imagines)
     return relevance.warnings(config, usual, game.ignored_settings())
 
 

@@ -13,7 +13,7 @@ from ..agents.methods import make_actor
 from ..config import Config
 from ..envs import open_game
 from ..envs.collection import TrackedEnv, encode
-from ..specs import Batch, Transitions
+from ..specs import Transitions
 from .learner import prepare_agent
 
 _STEPS = 4
@@ -34,10 +34,10 @@ def run(request: tuple[Config, Path | None]) -> None:
 
     learner.replay.add(steps)
     batch, _ = learner.replay.sample(config.size_batch, 1.0, config.gamma, config.n_step)
-    batches = Batch(*(column[None] for column in batch))
-    learner.q_update.compiled.get_concrete_function(batches, np.zeros(3, np.float32))
+    learner.q_update.compiled.trace(np.zeros(3, np.float32), *(column[None] for column in batch))
     if learner.model_trainer:
-        learner.model_trainer.compiled.get_concrete_function(steps, np.zeros((), np.float32))
+        columns = *steps[:5], np.ones(_STEPS, np.float32)
+        learner.model_trainer.compiled.trace(np.zeros((), np.float32), *(x[None] for x in columns))
     if isinstance(learner, Dyna) and isinstance(actor, Dyna) and actor.dynamics:
         starts = learner.rollout_starts(_STEPS)
         actor.imagine(checked("rollout_starts", starts, steps.obs.shape, steps.obs.dtype), 1, 0.5)

@@ -10,6 +10,7 @@ from ..specs import Array, Batch, Spec, Stream, Transitions
 from .frames import FrameStore
 
 MIN_PRIORITY = 1e-3
+_NEW_SURPRISE, _MOST_SURPRISE = 1.0, 20.0  # in nats
 
 
 class Replay:
@@ -46,6 +47,7 @@ class Replay:
         self._rewarded = np.zeros(capacity, bool)
         self._successors = np.zeros(capacity, np.int32)  # nor can it change what it holds
         self._new_priority = 1.0
+        self._surprises = np.zeros(capacity, np.float32)  # the model's last loss on each step
         self.added = 0
         """How many steps have ever been stored."""
         self._loose_ends: dict[tuple[int, int], int] = {}  # (stream, place) -> the step before
@@ -115,6 +117,24 @@ class Replay:
         self._favour_rewarded(indexes, rewarded)
         return self.get(indexes)
 
+    def sample_surprising(
+        self, count: int, rewarded: float = 0.0
+    ) -> tuple[Transitions, Array, Array]:
+        """Returns single steps, the weights that undo the draw's bias, and their indexes.
+
+        Half the odds go by the model's last loss, so that it sees a rare event often.
+        """
+        surprises = self._surprises[: self._filled()]
+        odds = surprises / surprises.mean() + 1
+        mass = np.cumsum(odds, dtype=float)
+        indexes = np.searchsorted(mass, self._rng.random(count) * mass[-1])
+        weight = 2 / odds[indexes]
+        weight[self._favour_rewarded(indexes, rewarded)] = 1
+        return self.get(indexes), weight, indexes
+
+    def update_surprises(self, indexes: Array, losses: Array) -> None:
+        self._surprises[indexes] = np.clip(losses, MIN_PRIORITY, _MOST_SURPRISE)
+
     @property
     def priorities(self) -> Array:
         """Each stored step's last absolute TD error, by index. New steps have a high one."""
@@ -154,6 +174,7 @@ class Replay:
             columns = {name: rows[name] for name in self._columns}
             self._buffer.add(**columns, **({"priorities": priorities} if self._alpha else {}))
             self._priorities[indexes] = priorities
+            self._surprises[indexes] = _NEW_SURPRISE
             self._successors[indexes] = rows["successor"]
             self.added += len(indexes)
             self._rewarded[indexes] = columns["reward"] != 0

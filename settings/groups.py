@@ -118,7 +118,7 @@ class NetworkSettings:
 
     type_extractor: str = setting(
         "propagation",
-        "centred, egocentric, propagation, conv, set, mlp, nature, impala or module:Class",
+        "centred, egocentric, propagation, conv, set, mlp, pooled, nature, impala or module:Class",
         reader=values.code,
     )
     size_hidden: int = setting(64, "units in each hidden layer", least=1, most=8192)
@@ -157,7 +157,7 @@ class LearningSettings:
         0.15, "the share of the run over which epsilon falls from 1", above=0, most=1
     )
     novelty: float = setting(
-        0.0, "the share of exploring actions that are the least tried there", least=0, most=1
+        0.0, "the share of exploring actions that go by visit counts", least=0, most=1
     )
     persistence: int = setting(
         1, "the most steps for which an exploring action is kept up", least=1, most=10_000
@@ -193,7 +193,7 @@ class DynaSettings:
         "replay", "rollouts start from replay, or from env: counted steps of the Dyna explorers"
     )
     world_model: str = setting(
-        "grid",
+        "mixture",
         "grid, mixture, chained, bottleneck, mlp, pixels or module:Class",
         reader=values.code,
     )
@@ -208,13 +208,17 @@ class DynaSettings:
         "cut rollouts above this uncertainty; None is twice the usual, and at least 0.5",
         least=0,
     )
-    size_model: int = setting(32, "the world model's width", least=4, most=4096)
+    size_model: int = setting(16, "the world model's width", least=4, most=4096)
     size_bottleneck: int = setting(8, "cells that the bottleneck model selects", least=1)
     lr_model: float = setting(3e-3, "the model's learning rate at the start", above=0)
     size_batch_model: int = setting(32, "real transitions in a model update", least=1)
     model_updates_per_step: float = setting(
         0.5, "model updates a real step; falls to a fifth as it gets exact", above=0, most=100
     )
+    model_settles: int | None = setting(
+        None, "real steps after which model updates thin out, to a fifth at the least", least=1
+    )
+    prioritized_model: bool = setting(False, "train the model most on what it gets wrong")
     model_warmup: int = setting(500, "model updates before any transition is imagined", least=0)
     max_model_error: float = setting(
         0.9, "imagination shrinks to nothing as the model's error nears this", above=0

@@ -14,6 +14,7 @@ _OF_DYNA = (
 _OF_THE_LEARNED_MODEL = (
     *("world_model", "size_ensemble", "uncertainty_limit", "size_model", "size_bottleneck"),
     *("lr_model", "size_batch_model", "model_updates_per_step", "model_warmup", "max_model_error"),
+    *("model_settles", "prioritized_model"),
 )
 _OF_PROCESSES = ("gpu_explorer", "gpu_evaluator", "env_pipeline", "max_restarts")
 _DYNA_HOOKS = {"rollout_starts", "rollout_actions", "stop_rollouts", "imagine", "observe_imagined"}

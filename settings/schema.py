@@ -77,6 +77,11 @@ class Schema:
         field = self.field(key)
         return field.name, field.parse(raw)
 
+    def imagines(self, method: str) -> bool:
+        """Says whether a method has a model."""
+        plugin = self.plugins.get(method)
+        return bool(plugin.imagines) if plugin else method == "DQN_Dyna"
+
     def check_names_are_distinct(self) -> None:
         """Plugins of one run may share a setting only if they declare it alike."""
         for plugin in self.plugins.values():

@@ -1,4 +1,4 @@
-# Other games, each with its preset.
+# A few short runs on other games, each with its preset.
 seeds: 0-1
 settings:
   logdir: runs/games

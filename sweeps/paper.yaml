@@ -10,4 +10,3 @@ arms:
     learn_dyna_model: 0
   DQN:
     method: DQN
-    epsilon_share: 0.03 # its best on the tuning seeds

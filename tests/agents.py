@@ -42,9 +42,11 @@ class FakeModelTrainer:
     def set_reward_unit(self, unit):
         pass
 
-    def update(self, transitions, lr):
-        self.batches.append(transitions)
-        return {"Loss/model_reward": 0.0}
+    def update(self, transitions, lr, count=1, weight=None):
+        self.batches += [
+            transitions.take(part) for part in np.arange(transitions.size).reshape(count, -1)
+        ]
+        return np.ones(transitions.size), {"Loss/model_reward": 0.0}
 
 
 def fake_network():
@@ -52,6 +54,7 @@ def fake_network():
         weights=[FakeVariable()],
         trainable_weights=[],
         reward_unit=None,
+        encoder=SimpleNamespace(focus=lambda grids: grids[..., 0] == 1),
         observe=lambda steps: None,
         set_reward_unit=lambda unit: None,
     )

@@ -119,9 +119,27 @@ def test_a_split_with_cells_that_training_lacks_is_refused():
 
 @pytest.mark.parametrize("change", [{"gamma": 0.999}, {"env_kwargs": "{sutton_barto_reward: yes}"}])
 def test_a_presets_bounds_go_when_they_may_not_hold(change):
-    assert Config(game="CartPole-v1").return_max == 100
-    config = Config(game="CartPole-v1", **change)
-    assert (config.return_min, config.return_max) == (None, None)
+    assert Config(game="CartPole-v1", value_bins=11).return_max == 100
+    with pytest.raises(UsageError, match="value_bins needs return_min"):
+        Config(game="CartPole-v1", value_bins=11, **change)
+
+
+@pytest.mark.parametrize(
+    "games",
+    [
+        ("ButtonGrid-v0", "MinAtar/Breakout-v1", "MiniGrid-Unlock-v0", "examples.catch:Catch-v0"),
+        ("PanFlute-v0", "FrozenLake-v1"),
+        ("CartPole-v1", "Acrobot-v1"),
+    ],
+)
+def test_games_of_one_kind_share_a_preset_and_dqn_has_the_same_networks_and_updates(games):
+    first, *others = (Config(game=game).as_dict() for game in games)
+    for other in others:
+        differing = {name for name in first if first[name] != other[name]}
+        assert differing <= {"game", "read_as", "steps_stop", "gamma"}
+    dqn = Config(game=games[0], method="DQN").as_dict()
+    for name in ("type_extractor", "size_hidden", "size_batch", "updates_per_step", "steps_stop"):
+        assert dqn[name] == first[name]
 
 
 @pytest.mark.parametrize("encoder", ["set", "egocentric"])

@@ -2,12 +2,16 @@
 
 import numpy as np
 import pytest
+import scipy
 import tensorflow as tf
 
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
+from dyna_dqn.models import noise
 from dyna_dqn.models.encoders.centred import Centred
+from dyna_dqn.models.encoders.pixels import Pooled
+from dyna_dqn.models.world_models.tables import Table
 from dyna_dqn.specs import Spec, Transitions
 from tests.test_models import fit
 
@@ -52,10 +56,69 @@ def test_the_window_moves_with_the_object_and_without_one_every_cell_is_seen():
     lone = np.eye(196, dtype=np.uint8).reshape(196, 14, 14, 1)
     assert len(np.unique(encoder(lone), axis=0)) == 196
     encoder.object.assign([0, 0, 1])
-    grids = np.zeros((2, 14, 14, 1), np.uint8)
-    grids[0, 5, 6], grids[0, 7, 5], grids[1, 8, 8], grids[1, 10, 7] = 2, 1, 2, 1
-    windows = encoder(grids).numpy()[:, 28 : 28 + 121 * 4].reshape(2, 11, 11, 4)
-    assert np.array_equal(*windows) and np.argwhere(windows[0, ..., 1]).tolist() == [[7, 4]]
+    grids = np.random.default_rng(0).random((20, 14, 14, 1)) < 0.05
+    grids, places = grids.astype(np.uint8), np.random.default_rng(1).integers(14, size=(20, 2))
+    grids[range(20), *places.T] = 2
+    expected = np.zeros((20, 3, 11, 11))
+    for (grid, x, y, _), number in np.ndenumerate(grids):
+        expected[grid, [0, number], *np.clip([x, y] - places[grid] + 5, 0, 10)] = 1
+    assert np.array_equal(encoder(grids)[:, : 3 * 121] > 0, expected.reshape(20, -1))
+
+
+def test_the_view_turns_with_a_heading_and_holds_any_number_of_classes():
+    encoder = Centred(Spec("grid", (5, 5, 2), 2, (7, 40), has_agent=True), Config())
+    grid = np.random.default_rng(0).integers((3, 40), size=(5, 5, 2), dtype=np.uint8)
+    turned = np.array([np.rot90(grid, heading) for heading in range(4)])
+    for heading, (x, y) in enumerate([(1, 0), (4, 1), (3, 4), (0, 3)]):
+        turned[heading, x, y, 0] = 3 + heading
+    views = encoder(turned).numpy()
+    assert (views == views[0]).all()
+    assert np.count_nonzero(views[0]) == 25 + np.count_nonzero(turned[0]) - 1
+
+
+def test_a_tables_loss_is_the_likelihood_of_its_classes():
+    table, rng = Table(Spec("discrete", (3,), 2, (3, 2, 3))), np.random.default_rng(0)
+    logits, obs = rng.normal(size=(2, 5, 1, 1)).astype(np.float32), np.int32([[2, 1, 0]])
+    by_channel = logits[:, 1:3], logits[:, :1], logits[:, 3:]  # the smallest comes first
+    expected = sum(
+        -scipy.special.log_softmax(np.pad(own[..., 0, 0], ((0, 0), (1, 0))), axis=1)[:, number]
+        for own, number in zip(by_channel, obs[0], strict=True)
+    )
+    assert table.surprise(logits, obs, obs).numpy()[:, 0] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_move_by_a_fixed_amount_carries_over_to_states_never_seen():
+    spec, rng = Spec("discrete", (1,), 2, (100,)), np.random.default_rng(0)
+
+    def steps(parity=0):
+        made = Transitions.empty(spec, 64)
+        made.obs[:, 0], made.action[:] = (
+            2 * rng.integers(45, size=64) + parity,
+            rng.random(64) < 0.5,
+        )
+        made.next_obs[:, 0] = made.obs[:, 0] + 7 * made.action
+        return made
+
+    unseen = steps(parity=1)
+    outcome = fit(spec, "mixture", steps, updates=100).step(unseen.obs, unseen.action, rng)
+    assert (outcome.next_obs == unseen.next_obs).mean() > 0.9
+
+
+def test_hashed_noise_is_even_and_unrelated_between_places_and_seeds():
+    seeds = [[0, 0], [0, 1], [1, 0], *noise.split(tf.constant([0, 0]), 2)]
+    drawn = np.array([noise.uniform([20_000], seed) for seed in seeds])
+    assert min(scipy.stats.kstest(each, "uniform").pvalue for each in drawn) > 0.001
+    both = np.vstack([drawn[:, 1:], drawn[:, :-1]])
+    assert np.abs(np.corrcoef(both) - np.eye(10)).max() < 0.03
+
+
+def test_the_pooled_encoder_takes_a_fixed_background_away():
+    spec, rng = Spec("pixels", (2, 20, 24, 3), 2), np.random.default_rng(0)
+    steps, encoder = Transitions.empty(spec, 8), Pooled(spec, Config())
+    steps.obs[:] = rng.integers(256, size=(20, 24, 3))
+    assert np.abs(encoder(steps.obs)).max() > 0.1
+    encoder.study(steps)
+    assert np.abs(encoder(steps.obs)).max() < 1e-4
 
 
 def test_bits_that_change_together_are_sampled_together_with_their_reward():

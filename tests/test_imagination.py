@@ -33,16 +33,17 @@ class Altered:
         return self._change(obs, GAME.true_dynamics().step(obs, action, rng))
 
 
-def rollouts(dynamics, horizon=6):
-    explorer = DynaExplorer(
-        GAME, fake_actor(GAME.spec, GAME.config, dynamics), LevelSource(GAME), 0
+def rollouts(dynamics, horizon=6, epsilon=1):
+    actor = fake_actor(
+        GAME.spec, GAME.config, dynamics, q_values=lambda obs: np.eye(3)[[2] * len(obs)]
     )
-    chunk = explorer.work(Imagine(STARTS, None, horizon, epsilon=1, uncertainty_limit=0.5))
+    explorer = DynaExplorer(GAME, actor, LevelSource(GAME), 0)
+    chunk = explorer.work(Imagine(STARTS, None, horizon, epsilon=epsilon, uncertainty_limit=0.5))
     return chunk.transitions, chunk.dropped
 
 
 def test_rollouts_chain_until_termination_or_the_horizon():
-    rows, dropped = rollouts(Altered())
+    rows, dropped = rollouts(Altered(), epsilon=0)
     assert dropped == 0
     lengths = []
     for row in range(len(STARTS)):
@@ -55,6 +56,13 @@ def test_rollouts_chain_until_termination_or_the_horizon():
         lengths.append(length)
     assert sum(lengths) == rows.size
     assert min(lengths) < max(lengths) == 6
+
+
+def test_an_n_step_return_never_includes_a_later_exploring_action():
+    rows, _ = rollouts(Altered())
+    linked = np.flatnonzero(rows.successor)
+    assert (rows.action[linked + rows.successor[linked]] == 2).all()
+    assert len(linked) == (rows.action[len(STARTS) :] == 2).sum() > 50
 
 
 @pytest.mark.parametrize(

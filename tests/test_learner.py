@@ -19,7 +19,7 @@ from dyna_dqn.specs import Episode, Outcome, Transitions, Weights
 from dyna_dqn.store.checkpoints import CheckpointManager
 from tests.agents import fake_learner
 
-REAL, IMAGINED = 1, 2  # the fake workers mark their rows by reward
+REAL, IMAGINED = 2, 1  # the fake workers mark their rows by reward
 
 
 class PerfectModel:
@@ -97,6 +97,19 @@ def test_priorities_are_updated_in_both_buffers(tmp_path):
     agent = Rig(tmp_path, prioritized_imagined=True).run().agent
     for buffer, error in ((agent.replay, 10 * REAL), (agent.imagined_replay, 10 * IMAGINED)):
         assert dict(buffer.state())["priorities"].max() == pytest.approx(error, abs=0.01)
+
+
+def test_an_imagined_reward_is_never_larger_than_the_largest_real_one(tmp_path):
+    rig = Rig(tmp_path).run()
+    rig.agent.observe_imagined(rig._rows(10, -1000), 0)
+    assert dict(rig.agent.imagined_replay.state())["reward"].min() == -REAL
+
+
+def test_model_updates_thin_out_once_the_model_has_settled(tmp_path):
+    """0.4 a step for 200 steps, and then 0.4 * 200 / step, at each chunk's end."""
+    rig = Rig(tmp_path, model_updates_per_step=0.4, model_settles=200, model_warmup=10**6).run()
+    expected = 80 + sum(50 * 80 / step for step in range(250, 1001, 50))
+    assert rig.counters.model_updates == pytest.approx(expected, abs=2)
 
 
 def test_dqn_gets_the_same_updates_and_batch_size_from_real_rows(tmp_path):
@@ -251,7 +264,7 @@ def test_a_reward_that_the_bounds_would_erase_stops_the_run(tmp_path):
             reply.result.transitions.terminated[-1] = True
         return [reply]
 
-    with pytest.raises(RunError, match="reward of 1, outside return_min"):
+    with pytest.raises(RunError, match="reward of 2, outside return_min"):
         Rig(tmp_path, ending, return_max=0.5).run()
 
 

@@ -158,3 +158,14 @@ def test_rewarded_steps_carry_their_share_of_the_weight_whatever_their_priority(
     assert batch.weight[batch.reward > 0].sum() / batch.weight.sum() == pytest.approx(
         0.125, abs=0.01
     )
+
+
+def test_surprising_steps_are_drawn_often_and_weighted_back():
+    """The odds are 99.5 + 1 for one step and 0.005 + 1 for each of 99, over a total of 200."""
+    spec = Spec("discrete", (1,), 2, (2,))
+    replay = Replay(spec, 100, np.random.default_rng(0), alpha=0)
+    replay.add(Transitions.empty(spec, 100))
+    replay.update_surprises(np.arange(100), 20.0 * (np.arange(100) == 7))
+    _, weight, indexes = replay.sample_surprising(20_000)
+    assert (indexes == 7).mean() == pytest.approx(0.503, abs=0.01)
+    assert weight[indexes == 7].sum() / weight.sum() == pytest.approx(0.01, abs=0.001)

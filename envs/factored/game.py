@@ -1,6 +1,7 @@
 """The four games as a family, with true dynamics and a best policy."""
 
 from functools import cached_property
+from typing import Any
 
 from ...specs import Array, Dynamics
 from ..game import Game
@@ -8,6 +9,9 @@ from .rules import Rules
 
 
 class FactoredGame(Game):
+    def preset(self) -> dict[str, Any]:
+        return super().preset() | {"steps_stop": 30_000}
+
     def true_dynamics(self) -> Dynamics | None:
         return self._rules
 

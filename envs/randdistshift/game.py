@@ -10,6 +10,7 @@ import numpy as np
 
 from ...seeds import evaluation_levels, training_level
 from ...specs import Array, Dynamics
+from .. import presets
 from ..game import Arguments, Env, Game
 from ..observations.leaves import Leaves, Path
 from ..observations.palette import Palette
@@ -37,7 +38,7 @@ class RandDistShiftGame(Game):
             return super().preset()
         longer = {"steps_stop": 50_000} if self._rules.colours else {}
         unbounded = {"return_min": None, "return_max": None, "normalize": True}
-        return longer | (unbounded if self.config.wrappers else {})
+        return longer | presets.plain_model(self.spec) | (unbounded if self.config.wrappers else {})
 
     def own_splits(self) -> dict[str, Arguments]:
         # Spelt out, so that env_kwargs which alter training leave the other splits alone.

@@ -1,8 +1,9 @@
 """The base of all encoders."""
 
+import numpy as np
 import tensorflow as tf
 
-from ...specs import Transitions
+from ...specs import Array, Transitions
 from ..plugin import Network
 
 
@@ -18,6 +19,10 @@ class Encoder(Network):
 
     def study(self, transitions: Transitions) -> None:
         """Sees each chunk of real steps, in NumPy, and may keep what it finds in its weights."""
+
+    def focus(self, grids: Array) -> Array:
+        """Marks the [batch, width, height] cells of the controlled object, if it is known."""
+        return np.zeros(grids.shape[:3], bool)
 
     def call(self, obs: tf.Tensor) -> tf.Tensor:
         """May also take `training`, which is true in the pass that an update differentiates."""

@@ -1,24 +1,30 @@
 """The general encoder for grids: a window around whatever the agent controls."""
 
+import itertools
+import math
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
 from ...config import Config
-from ...specs import Array, Spec, Transitions
-from ..inputs import features, flattened
+from ...specs import HEADINGS, Array, Spec, Transitions
 from . import controlled
 from .base import Encoder
 
-_RADIUS = 5
-_SECTOR_EDGES = (-3.5, -0.5, 0.5, 3.5)
+_REACH = 5  # cells from the centre to the rim
+_MANY_PLANES = 12  # with more, the rim is one cell nearer
 _LEAST_STEPS = 200
+_WORD = 31  # planes that one int32 holds
 
 
 class Centred(Encoder):
-    """Centres the grid on the controlled object (Ye et al., 2020), without rotating it.
+    """Centres the grid on the controlled object (Ye et al., 2020).
 
-    Beside the window it gives the object's place, and which classes lie in each direction. Until
-    such an object is found, or if there is none, the centre is the grid's own, and all is seen.
+    Cells near it are seen exactly. A rim around those says which classes lie further out in each
+    row, column and corner. Where observations give a heading, the view turns with it; elsewhere it
+    comes with the object's place. Until an object is found, or if there is none, the centre is the
+    grid's own, and all is seen.
     """
 
     hidden_layers = 2
@@ -30,27 +36,33 @@ class Centred(Encoder):
         self._table = np.zeros(
             (len(controlled.candidates(spec)), spec.num_actions, controlled.OUTCOMES)
         )
-        # Of a channel that is on or off, one plane says it all.
-        starts = np.cumsum([0, *spec.classes])
-        self._shown = [
-            p
-            for s, n in zip(starts, spec.classes, strict=False)
-            for p in range(s + (n == 2), s + n)
-        ]
+        if spec.has_agent:
+            planes = np.arange(sum(spec.classes))
+            self.object.assign((planes >= spec.first_agent_class) & (planes < spec.classes[0]))
+        # A channel's class 0 needs no plane, and nor does an agent that always faces ahead.
+        self._shown = np.array(spec.classes) - 1
+        self._shown[0] -= len(HEADINGS) * spec.has_agent
+        self._reach = _REACH - int(self._shown.sum() > _MANY_PLANES)
+        # The steps studied, and then the mean number of cells in each plane.
+        self.census = self.add_weight((self._shown.sum() + 2,), "zeros", trainable=False)
 
     def study(self, transitions: Transitions) -> None:
-        """The first finding stands: another centre would change the meaning of every input."""
-        if self.object.numpy().any():
+        """Looks only at a run's first steps, and the first object found stands.
+
+        Any later change would alter the meaning of every input. And a policy that reacts to an
+        object would make that object seem controlled.
+        """
+        (studied, *means), size = self.census.numpy(), transitions.size
+        if studied >= max(self.config.learning_starts, 2 * _LEAST_STEPS):
             return
-        if self.spec.has_agent:
-            planes = np.arange(len(self.object.numpy()))
-            self.object.assign(
-                (planes >= self.spec.first_agent_class) & (planes < self.spec.classes[0])
-            )
-            return
+        counts = [math.prod(self.spec.shape[:2])] + [
+            (transitions.obs[..., channel] == number + 1).sum() / size
+            for channel, shown in enumerate(self._shown)
+            for number in range(shown)
+        ]
+        self.census.assign([studied + size, *np.average([means, counts], 0, [studied, size])])
         steps = transitions.take(~transitions.terminated)
-        # Later, a policy that reacts to an object would make that object seem controlled.
-        if steps.size and self._table[0].sum() < max(self.config.learning_starts, 2 * _LEAST_STEPS):
+        if steps.size and not self.object.numpy().any():
             self._table += controlled.tabulate(self.spec, steps.obs, steps.action, steps.next_obs)
             if (
                 self._table[0].sum() >= _LEAST_STEPS
@@ -58,43 +70,88 @@ class Centred(Encoder):
             ):
                 self.object.assign(controlled.candidates(self.spec)[found])
 
+    def focus(self, grids: Array) -> Array:
+        found = self.object.numpy() > 0
+        return np.asarray(found[grids + _starts(self.spec.classes).ravel()].any(axis=-1))
+
     def call(self, obs: tf.Tensor) -> tf.Tensor:
-        planes, sides = features(self.spec, obs), self.spec.shape[:2]
-        mass = tf.tensordot(planes, tf.cast(self.object > 0, tf.float32), 1)  # averaging blurs it
-        places = [_place(tf.reduce_sum(mass, axis=other)) for other in (2, 1)]
-        shown = tf.gather(planes, self._shown, axis=-1)
-        inside = tf.concat([shown, tf.ones_like(shown[..., :1])], axis=-1)
-        seen = [*places, _view(inside, places, [_window(side) for side in sides])]
-        if max(sides) > _RADIUS + 1:
-            seen.append(tf.minimum(_view(shown, places, [_sectors(side) for side in sides]), 1))
-        if max(sides) > 2 * _RADIUS + 1:
-            seen.append(shown * tf.cast(tf.reduce_max(self.object) <= 0, tf.float32))
-        return tf.concat([flattened(each) for each in seen], axis=1)
+        """The batch goes last and planes are bits, so that a CPU does many of both at once."""
+        spec, sides = self.spec, self.spec.shape[:2]
+        numbers = tf.cast(tf.transpose(obs, (3, 1, 2, 0)), tf.int32)
+        mass = self._mass(numbers)
+        places = [_place(tf.reduce_sum(mass, axis=other)) for other in (1, 0)]
+        cells = view = self._packed(numbers)
+        for place, side in zip(places, sides, strict=True):
+            reach = min((max(sides) if spec.has_agent else side) - 1, self._reach)
+            view = tf.transpose(_window(view, place, reach), (0, 2, 1, 3))
+        if spec.has_agent:
+            heading = tf.reduce_max(numbers[0], axis=(0, 1)) - spec.first_agent_class
+            return tf.transpose(self._unpacked(_turned(view, heading)))
+        seen = [self._unpacked(view)]
+        seen += [tf.one_hot(*pair, axis=0) for pair in zip(places, sides, strict=True)]
+        if max(sides) > 2 * self._reach + 1:
+            seen.append(
+                self._unpacked(cells) * tf.cast(tf.reduce_max(self.object) <= 0, tf.float32)
+            )
+        return tf.transpose(tf.concat(seen, axis=0))
+
+    def _mass(self, numbers: tf.Tensor) -> tf.Tensor:
+        """[channels, width, height, batch] -> [width, height, batch]: 1 where the object is."""
+        found, planes = self.object > 0, tf.range(sum(self.spec.classes))  # averaging blurs it
+        low = tf.reduce_min(tf.where(found, planes, planes.shape[0]))
+        high = tf.reduce_max(tf.where(found, planes, -1))
+        numbers += _starts(self.spec.classes)
+        return tf.reduce_sum(tf.cast((numbers >= low) & (numbers <= high), tf.float32), axis=0)
+
+    def _packed(self, numbers: tf.Tensor) -> tf.Tensor:
+        """Returns [words, width, height, batch]. Bit 0 says that a cell is inside the grid."""
+        shown = (numbers > 0) & (numbers <= self._shown[:, None, None, None])
+        words = []
+        for first in range(0, self._shown.sum() + 1, _WORD):
+            bit = numbers + (_starts(self._shown) - first)
+            here = tf.cast(shown & (bit >= 0) & (bit < _WORD), tf.int32)
+            bits = tf.bitwise.left_shift(here, tf.clip_by_value(bit, 0, _WORD - 1))
+            words.append(tf.reduce_sum(bits, axis=0) + int(not first))
+        return tf.stack(words)
+
+    def _unpacked(self, words: tf.Tensor) -> tf.Tensor:
+        """Returns [planes * cells, batch]. A goal's one cell weighs as much as all the walls."""
+        gains = tf.math.rsqrt(tf.maximum(self.census[1:], 1))
+        planes, cells = [], words.shape[1] * words.shape[2]
+        for first, word in zip(itertools.count(0, _WORD), tf.unstack(words), strict=False):
+            bits = 1 << np.arange(min(self._shown.sum() + 1 - first, _WORD), dtype=np.int32)
+            on = tf.bitwise.bitwise_and(word, bits[:, None, None, None]) > 0
+            lit = tf.where(on, gains[first : first + _WORD, None, None, None], 0.0)
+            planes.append(tf.reshape(lit, (len(bits) * cells, -1)))
+        return tf.concat(planes, axis=0)
+
+
+def _starts(counts: Any) -> Array:
+    return np.cumsum([0, *counts[:-1]], dtype=np.int32)[:, None, None, None]
 
 
 def _place(mass: tf.Tensor) -> tf.Tensor:
-    """[batch, side] -> one-hot [batch, side], at the centre of mass, or else in the middle."""
-    side = mass.shape[1]
+    """[side, batch] -> [batch]: the cell at the centre of mass, or else the middle one."""
     mass += 1e-6
-    mean = tf.reduce_sum(mass * tf.range(side, dtype=tf.float32), 1) / tf.reduce_sum(mass, 1)
-    return tf.one_hot(tf.cast(mean + 0.25, tf.int32), side)
+    cells = tf.range(mass.shape[0], dtype=tf.float32)[:, None]
+    return tf.cast(tf.reduce_sum(mass * cells, 0) / tf.reduce_sum(mass, 0) + 0.25, tf.int32)
 
 
-def _view(planes: tf.Tensor, places: list[tf.Tensor], tables: list[Array]) -> tf.Tensor:
-    """Each axis has a table: [the centre's place, a place in the view, a place in the grid]."""
-    across, down = (tf.tensordot(p, t, 1) for p, t in zip(places, tables, strict=True))
-    return tf.einsum("bjy,biyc->bijc", down, tf.einsum("bix,bxyc->biyc", across, planes))
+def _window(words: tf.Tensor, centre: tf.Tensor, reach: int) -> tf.Tensor:
+    """Cuts axis 1 to the cells within `reach` of `centre`. Both ends take in all beyond them."""
+    offsets = np.arange(-reach, reach + 1, dtype=np.int32)[:, None, None]
+
+    def add_line(at: tf.Tensor, window: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        there = tf.clip_by_value(at - centre, -reach, reach) == offsets
+        return at + 1, window | tf.where(there, words[:, at, None], 0)
+
+    # A loop, since XLA would work a plain expression out afresh for each of its many readers.
+    start = add_line(tf.constant(0), tf.constant(0))
+    return tf.while_loop(lambda at, _: at < words.shape[1], add_line, start)[1]
 
 
-def _offsets(side: int) -> Array:
-    return (np.arange(side) - np.arange(side)[:, None])[:, None]
-
-
-def _window(side: int) -> Array:
-    radius = min(side - 1, _RADIUS)
-    return np.asarray(_offsets(side) == np.arange(-radius, radius + 1)[:, None], np.float32)
-
-
-def _sectors(side: int) -> Array:
-    sector = np.digitize(_offsets(side), _SECTOR_EDGES)
-    return np.asarray(sector == np.arange(len(_SECTOR_EDGES) + 1)[:, None], np.float32)
+def _turned(view: tf.Tensor, heading: tf.Tensor) -> tf.Tensor:
+    """Turns [words, side, side, batch] so that axis 1 points ahead."""
+    quarter = tf.transpose(tf.reverse(view, [1]), (0, 2, 1, 3))
+    view = tf.where(heading % 2 == 1, quarter, view)
+    return tf.where(heading >= 2, tf.reverse(view, [1, 2]), view)

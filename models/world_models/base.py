@@ -10,6 +10,7 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
+from .. import noise
 from ..plugin import Network
 from ..scales import two_hot
 from .codecs import Codec, codec_for, draw, likely
@@ -29,6 +30,8 @@ class WorldModel(Network):
     takes_context = False
     """Whether `action` may have more columns after the one-hot ones, which tell of the other
     parts of the observation."""
+    takes_parts = False
+    """Whether it predicts all the parts of an observation by itself."""
 
     def __init__(self, spec: Spec, config: Config, codec: Codec | None = None) -> None:
         super().__init__(spec, config)
@@ -89,7 +92,7 @@ class WorldModel(Network):
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Draws the fields of an `Outcome`."""
         prediction, reward_logits, end_logits = self(obs, action)
-        seeds = tf.unstack(tf.random.experimental.stateless_split(seed, 3))
+        seeds = noise.split(seed, 3)
         next_obs, uncertainty = self.codec.sample(prediction, obs, seeds[0])
         reward = self.draw_reward(reward_logits, seeds[1])
         return next_obs, reward, draw(likely(end_logits), seeds[2]) == 1, uncertainty

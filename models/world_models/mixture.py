@@ -1,6 +1,6 @@
 """A model of grids and categories whose samples hang together in stochastic games."""
 
-import math
+import itertools
 
 import keras
 import numpy as np
@@ -8,15 +8,20 @@ import tensorflow as tf
 from keras import layers
 
 from ...config import Config
+from ...errors import UsageError
 from ...specs import Spec
-from ..inputs import flattened
+from .. import noise
+from ..inputs import join, split
 from ..scales import two_hot
 from .base import REWARD_BINS, WorldModel
-from .codecs import draw, likely
+from .codecs import codec_for, draw, likely
+from .parts import PartsCodec
+from .tables import Table
 
 _COMPONENTS = 4
-_UNCHANGED = 4.0  # the head start, in logits, of a cell's staying as it is
 _LEAST_COMPONENT_ODDS = 1e-3
+_MOST_PLANES_SEEN_FAR = 12  # with more, a cell sees only its nearest neighbours
+_FLAT_WIDTH = 4  # times size_model, which is the width of one cell
 
 
 class MixtureModel(WorldModel):
@@ -26,61 +31,47 @@ class MixtureModel(WorldModel):
     steps have always had in exactly one cell is drawn as one place, so it is never lost or doubled.
     """
 
+    xla = True
+    takes_parts = True
+
     def __init__(self, spec: Spec, config: Config) -> None:
-        super().__init__(spec, config)
-        self.classes, width = spec.frame.classes, config.size_model
-        self.is_grid, self.xla = spec.kind == "grid", True
-        outputs = _COMPONENTS * self.codec.width
-        if self.is_grid:
-            self.look = layers.Dense(width, use_bias=False)
-            self.rows, self.columns = (self.add_weight((n, width), "zeros") for n in spec.shape[:2])
-            self.context, self.feedback = layers.Dense(width), layers.Dense(width, use_bias=False)
-            self.mix, self.remix = layers.Dense(width, "relu"), layers.Dense(width, use_bias=False)
-            # Whether each class has ever been in more or fewer cells than one.
-            self.plural = self.add_weight((self.codec.width,), "zeros", trainable=False)
-            starts = np.cumsum([0, *spec.classes])
-            self._shown = [
-                p
-                for s, n in zip(starts, spec.classes, strict=False)
-                for p in range(s + (n == 2), s + n)
-            ]
-        else:
-            self.body = keras.Sequential([layers.Dense(width, "silu") for _ in range(2)])
-        self.head = layers.Dense(outputs)
-        self.outcome = keras.Sequential(
-            [layers.Dense(64, "relu"), layers.Dense(_COMPONENTS * (len(REWARD_BINS) + 3))]
-        )
+        if not spec.categorical:
+            raise UsageError("world_model: mixture needs every part to be a grid or discrete")
+        codecs = [codec_for(part, any_units=False) for part in spec.leaves]
+        super().__init__(spec, config, PartsCodec(spec, codecs) if spec.parts else codecs[0])
+        self.tables = [Table(part) for part in spec.leaves]
+        main, width = self.tables[0], config.size_model
+        self.cells = CellRules(main, width) if main.is_grid else None
+        widths = [2 * width] if main.is_grid else [_FLAT_WIDTH * width] * 2
+        self.body = keras.Sequential([layers.Dense(each, "silu") for each in widths])
+        self.heads = {
+            str(place): FlatHead(table)
+            for place, table in enumerate(self.tables)
+            if not table.spec.constant and (place or not main.is_grid)
+        }
+        self.outcome = layers.Dense(_COMPONENTS * (len(REWARD_BINS) + 3))
 
-    def transition(self, inputs: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The prediction has each component's logits on its last axis."""
-        if not self.is_grid:
-            summary = self.body(tf.concat([inputs, action], axis=1))
-            return self.head(summary), summary
-        planes = tf.gather(inputs, self._shown, axis=-1)
-        context = self.context(tf.concat([action, tf.reduce_max(planes, axis=(1, 2))], axis=1))
-        near = self.look(_patches(planes)) + self.rows[:, None] + self.columns
-        cells = self.mix(tf.nn.relu(near + context[:, None, None]))
-        summary = tf.concat([_pooled(cells), action], axis=1)
-        cells = tf.nn.relu(self.remix(cells) + self.feedback(summary)[:, None, None]) + cells
-        return self.head(cells), summary
-
-    def call(
+    def call(  # type: ignore[override]
         self, obs: tf.Tensor, action: tf.Tensor, training: bool = False
-    ) -> tuple[tf.Tensor, ...]:
-        """Returns logits: [batch, cells, components, classes], then [batch, components, ...] of
-        the reward, the ending and the component itself."""
-        prediction, summary = self.predict(obs, tf.one_hot(action, self.spec.num_actions), training)
-        cells = tf.reshape(
-            prediction, (-1, math.prod(self.spec.shape[:-1]), _COMPONENTS, self.codec.width)
-        )
-        cells += _UNCHANGED * self.is_grid * self._newest(obs)[:, :, None]
+    ) -> tuple[dict[int, tf.Tensor], tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Returns logits: [components, size, cells, batch] for each part that changes, and then
+        [batch, components, ...] of the reward, the ending and the component itself."""
+        parts, logits = split(self.spec, obs), {}
+        planes = [table.planes(part) for table, part in zip(self.tables, parts, strict=True)]
+        flat = planes if self.cells is None else planes[1:]
+        known = [tf.reshape(x, (x.shape[0] * x.shape[1], -1)) for x in flat]
+        summary = tf.concat([tf.one_hot(action, self.spec.num_actions, axis=0), *known], axis=0)
+        if self.cells is not None:
+            logits[0], summary = self.cells(planes[0], summary)
+        summary = self.body(tf.transpose(summary))
+        logits |= {int(at): head(summary, parts[int(at)]) for at, head in self.heads.items()}
         rest = tf.reshape(self.outcome(summary), (-1, _COMPONENTS, len(REWARD_BINS) + 3))
-        return cells, rest[..., :-3], rest[..., -3:-1], rest[..., -1]
+        return logits, rest[..., :-3], rest[..., -3:-1], rest[..., -1]
 
     def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
-        if self.is_grid:
-            odd = tf.reduce_any(tf.reduce_sum(self._newest(next_obs), axis=1) != 1, axis=0)
-            self.plural.assign(tf.maximum(self.plural, tf.cast(odd, tf.float32)))
+        for table, part in zip(self.tables, split(self.spec, next_obs), strict=True):
+            if table.is_grid:
+                table.observe(part)
 
     def row_losses(
         self,
@@ -91,14 +82,14 @@ class MixtureModel(WorldModel):
         terminated: tf.Tensor,
     ) -> tf.Tensor:
         """Their sum, and its gradient, are those of the mixture's exact likelihood."""
-        cells, reward_logits, end_logits, prior = self(obs, action)
-        reward = self.in_units(reward)
+        logits, reward_logits, end_logits, prior = self(obs, action)
+        before, after = split(self.spec, obs), split(self.spec, next_obs)
+        seen = [self.tables[at].surprise(own, before[at], after[at]) for at, own in logits.items()]
+        shares = two_hot(self.in_units(reward), REWARD_BINS)
         ended = tf.one_hot(tf.cast(terminated, tf.int32), 2)
         each = [
-            -tf.reduce_sum(self._log_odds(cells) * self._newest(next_obs)[:, :, None], axis=(1, 3)),
-            -tf.reduce_sum(
-                tf.nn.log_softmax(reward_logits) * two_hot(reward, REWARD_BINS)[:, None], 2
-            ),
+            tf.transpose(tf.add_n(seen)),
+            -tf.reduce_sum(tf.nn.log_softmax(reward_logits) * shares[:, None], 2),
             -tf.reduce_sum(tf.nn.log_softmax(end_logits) * ended[:, None], 2),
         ]
         joint = tf.nn.log_softmax(prior) - tf.add_n(each)
@@ -107,65 +98,104 @@ class MixtureModel(WorldModel):
         return tf.stack([-tf.reduce_logsumexp(joint, axis=1) - tf.add_n(others), *others], axis=1)
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        cells, reward_logits, end_logits, prior = self(obs, action)
-        seeds = tf.unstack(tf.random.experimental.stateless_split(seed, 5))
-        cause = tf.one_hot(draw(likely(prior, _LEAST_COMPONENT_ODDS), seeds[0]), _COMPONENTS)
-        log_odds = self._log_odds(tf.reduce_sum(cells * cause[:, None, :, None], axis=2))
+        logits, reward_logits, end_logits, prior = self(obs, action)
+        seeds = noise.split(seed, 3 + len(logits))
+        cause = tf.one_hot(draw(likely(prior, _LEAST_COMPONENT_ODDS), seeds.pop()), _COMPONENTS)
+        parts, uncertainty = split(self.spec, obs), 0.0
+        for at, own in logits.items():
+            own = tf.add_n([x * cause[:, k] for k, x in enumerate(tf.unstack(own))])
+            parts[at], unsure = self.tables[at].sample(own, parts[at], seeds.pop())
+            uncertainty += unsure
         reward_logits, end_logits = (
             tf.reduce_sum(x * cause[..., None], 1) for x in (reward_logits, end_logits)
         )
-        if self.is_grid:
-            log_odds = self._with_single_places(log_odds, seeds[1])
-        frame, uncertainty = self._draw_classes(log_odds, seeds[2])
-        frame = tf.cast(tf.reshape(frame, (-1, *self.spec.frame.shape)), obs.dtype)
-        next_obs = tf.concat([frame, obs[..., : -len(self.classes)]], axis=-1)
-        reward, ended = (
-            self.draw_reward(reward_logits, seeds[3]),
-            draw(likely(end_logits), seeds[4]) == 1,
-        )
-        return next_obs, reward, ended, uncertainty
-
-    def _newest(self, obs: tf.Tensor) -> tf.Tensor:
-        """Returns the newest frame, one-hot, as [batch, cells, classes]."""
-        planes = self.codec.inputs(obs)[..., : self.codec.width]
-        return tf.reshape(planes, (-1, math.prod(self.spec.shape[:-1]), self.codec.width))
-
-    def _by_channel(self, x: tf.Tensor) -> list[tf.Tensor]:
-        """Channels that all have the same number of classes go through one operation."""
-        if len(set(self.classes)) == 1:
-            return [tf.reshape(x, (-1, *x.shape[1:-1], len(self.classes), self.classes[0]))]
-        return [channel[..., None, :] for channel in tf.split(x, self.classes, axis=-1)]
-
-    def _log_odds(self, logits: tf.Tensor) -> tf.Tensor:
-        each = [tf.nn.log_softmax(group) for group in self._by_channel(logits)]
-        return tf.concat(
-            [tf.reshape(x, (-1, *x.shape[1:-2], x.shape[-2] * x.shape[-1])) for x in each], -1
-        )
-
-    def _with_single_places(self, log_odds: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        """Draws the cell of each class that has just one, and rules it out everywhere else."""
-        place = draw(likely(tf.transpose(log_odds, (0, 2, 1))), seed)
-        certain = 1e4 * (2 * tf.one_hot(place, log_odds.shape[1], axis=1) - 1)
-        return tf.where(self.plural > 0, log_odds, certain)
-
-    def _draw_classes(self, log_odds: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        groups = [likely(group) for group in self._by_channel(log_odds)]
-        seeds = tf.unstack(tf.random.experimental.stateless_split(seed, len(groups)))
-        unsure = [tf.reduce_sum(flattened(1 - tf.reduce_max(p, axis=-1)), axis=1) for p in groups]
-        return tf.concat([draw(*pair) for pair in zip(groups, seeds, strict=True)], -1), tf.add_n(
-            unsure
-        )
+        reward = self.draw_reward(reward_logits, seeds.pop())
+        ended = draw(likely(end_logits), seeds.pop()) == 1
+        return join(parts) if self.spec.parts else parts[0], reward, ended, uncertainty
 
 
-def _patches(planes: tf.Tensor) -> tf.Tensor:
-    """Gives each cell its 3x3 neighbours, and the eight that are two straight steps away."""
-    width, height = planes.shape[1:3]
-    padded = tf.pad(planes, ((0, 0), (2, 2), (2, 2), (0, 0)))
-    steps = [(dx, dy) for dx in range(-2, 3) for dy in range(-2, 3) if {abs(dx), abs(dy)} != {1, 2}]
-    return tf.concat(
-        [padded[:, 2 + dx : 2 + dx + width, 2 + dy : 2 + dy + height] for dx, dy in steps], -1
-    )
+class Linear(layers.Layer):
+    """A dense layer on the first axis."""
+
+    def __init__(self, units: int) -> None:
+        super().__init__(autocast=False)
+        self.units = units
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.kernel = self.add_weight((shape[0], self.units), "glorot_uniform")
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        product = tf.matmul(self.kernel.value, tf.reshape(x, (x.shape[0], -1)), transpose_a=True)
+        return tf.reshape(product, (self.units, *x.shape[1:-1], -1))
 
 
-def _pooled(cells: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_max(cells, axis=(1, 2))
+class CellRules(layers.Layer):
+    """Rules that all cells share: each sees its neighbours, and then what stood out anywhere."""
+
+    def __init__(self, table: Table, width: int) -> None:
+        super().__init__(autocast=False)
+        self._sides, self._size, self.built = table.spec.shape[:2], table.size, True
+        self.look, self.context, self.mix, self.remix, self.feedback = map(Linear, [width] * 5)
+        self.place = self.add_weight((width, sum(self._sides)), "zeros")  # for each row and column
+        rows, columns = np.indices(self._sides).reshape(2, -1)
+        lines = np.eye(sum(self._sides), dtype=np.float32)
+        self._lines = lines[:, rows] + lines[:, self._sides[0] + columns]
+        self.head = Linear(_COMPONENTS * table.size)
+
+    def call(self, planes: tf.Tensor, known: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """`known` is [features, batch]. Returns logits, and `known` with the cells' summary."""
+        known = tf.concat([known, tf.reduce_max(planes, axis=1)], axis=0)
+        place = (self.place.value @ self._lines)[..., None]
+        near = self.look(self._patches(planes)) + place + self.context(known)[:, None]
+        cells = tf.nn.relu(self.mix(tf.nn.relu(near)))
+        summary = tf.concat([tf.reduce_max(cells, axis=1), known], axis=0)
+        cells += tf.nn.relu(self.remix(cells) + self.feedback(summary)[:, None])
+        return tf.reshape(self.head(cells), (_COMPONENTS, self._size, planes.shape[1], -1)), summary
+
+    def _patches(self, planes: tf.Tensor) -> tf.Tensor:
+        """Gives each cell its 3x3 neighbours, and the eight that are two straight steps away."""
+        (width, height), far = self._sides, 1 + (self._size <= _MOST_PLANES_SEEN_FAR)
+        grid = tf.reshape(planes, (planes.shape[0], width, height, -1))
+        padded = tf.pad(grid, ((0, 0), (far, far), (far, far), (0, 0)))
+        near = [
+            padded[:, far + dx : far + dx + width, far + dy : far + dy + height]
+            for dx, dy in itertools.product(range(-far, far + 1), repeat=2)
+            if {abs(dx), abs(dy)} != {1, 2}
+        ]
+        return tf.reshape(tf.concat(near, 0), (len(near) * planes.shape[0], width * height, -1))
+
+
+class FlatHead(layers.Layer):
+    """Gives each class a logit for what it is, and one for how far it is from the present class.
+
+    Moving by a fixed amount, or staying, is then learned once for all the states of a game.
+    """
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(autocast=False)
+        self._table, self.built = table, True
+        self.absolute = layers.Dense(_COMPONENTS * table.cells * table.size)
+        classes = table.spec.frame.classes
+        order = np.argsort(classes, kind="stable")  # as the table has its channels
+        self._channels = [(int(at), classes[at]) for at in order]
+        self.relative = {
+            str(at): layers.Dense(_COMPONENTS * n, kernel_initializer="zeros")
+            for at, n in self._channels
+            if n > 2 and not table.is_grid
+        }
+
+    def call(self, summary: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
+        table = self._table
+        logits = tf.reshape(self.absolute(summary), (-1, _COMPONENTS, table.size, table.cells))
+        if self.relative:
+            shifts = [self._shifted(summary, obs[:, at], at, n) for at, n in self._channels]
+            logits += tf.concat(shifts, axis=2)[..., None]
+        return tf.transpose(logits, (1, 2, 3, 0))
+
+    def _shifted(self, summary: tf.Tensor, now: tf.Tensor, at: int, count: int) -> tf.Tensor:
+        if str(at) not in self.relative:
+            return tf.zeros((tf.shape(now)[0], _COMPONENTS, count - 1))
+        by_distance = tf.reshape(self.relative[str(at)](summary), (-1, count, _COMPONENTS))
+        distances = (tf.range(count) - now[:, None]) % count
+        logits = tf.transpose(tf.gather(by_distance, distances, batch_dims=1), (0, 2, 1))
+        return logits[..., 1:] - logits[..., :1]

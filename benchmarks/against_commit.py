@@ -1,0 +1,50 @@
+"""Seconds from command to final table, here and at another commit, in alternating pairs.
+
+    python -m benchmarks.against_commit 5907ec7 [default] [short] [sweep]
+
+An unmeasured first run here fills the cache of compiled code; its time is shown too.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from .harness import ROOT, unpack
+
+PAIRS = 3
+COMMANDS = {
+    "default": [],
+    "short": ["--steps_stop", "200"],
+    "sweep": ["sweep", "--seeds", "0-7", "--steps_stop", "3000"],
+}
+
+
+def seconds(code: Path, arguments: list[str], cache: str) -> float:
+    with tempfile.TemporaryDirectory() as logdir:
+        command, started = [sys.executable, "main.py", *arguments, "--logdir", logdir], time.time()
+        env = os.environ | {"XDG_CACHE_HOME": cache}
+        subprocess.run(command, cwd=code, env=env, check=True, capture_output=True)
+        return time.time() - started
+
+
+def main(commit: str, *names: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        unpack(commit, other := Path(folder))
+        for name in names or COMMANDS:
+            with tempfile.TemporaryDirectory() as cache:
+                first = seconds(ROOT, COMMANDS[name], cache)
+                pairs = [
+                    [seconds(code, COMMANDS[name], cache) for code in (ROOT, other)]
+                    for _ in range(PAIRS)
+                ]
+            ratio = statistics.median(ours / theirs for ours, theirs in pairs)
+            each = ", ".join(f"{ours:.1f} against {theirs:.1f}" for ours, theirs in pairs)
+            print(f"{name}: {ratio:.2f} of the time ({each}); {first:.1f} at first", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

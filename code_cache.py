@@ -1,0 +1,87 @@
+"""Keeps what XLA compiles on disk, so that a network is compiled once for all processes and runs.
+
+`prepare` imports no TensorFlow, and must run before TensorFlow compiles anything.
+"""
+
+import hashlib
+import importlib.metadata
+import itertools
+import os
+import platform
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_FLAG = "--tf_xla_persistent_cache_directory"
+_MOST_BYTES = 500e6
+_LEAST_FREE_BYTES = 1e9
+_traced = Counter[str]()
+
+
+def prepare() -> None:
+    """Points TensorFlow at the cache, unless the user has chosen one, or there is no room."""
+    if _FLAG in (flags := os.environ.get("TF_XLA_FLAGS", "")):
+        return
+    with suppress(OSError, RuntimeError, importlib.metadata.PackageNotFoundError):
+        path = _own_folder()
+        path.mkdir(0o700, parents=True, exist_ok=True)
+        _prune(path)
+        roomy = shutil.disk_usage(path).free > _LEAST_FREE_BYTES
+        if roomy and os.access(path, os.W_OK) and "'" not in str(path):
+            os.environ["TF_XLA_FLAGS"] = f"{flags} {_FLAG}='{path}'".strip()
+
+
+def discard() -> bool:
+    """Empties the cache, since an entry may be damaged. Says whether it is in use."""
+    with suppress(OSError, RuntimeError, importlib.metadata.PackageNotFoundError):
+        if str(path := _own_folder()) in os.environ.get("TF_XLA_FLAGS", ""):
+            _prune(path, most=0)
+            return True
+    return False
+
+
+@contextmanager
+def stable_names(topic: str) -> Iterator[None]:
+    """Has a graph that is traced inside get the same names in every process.
+
+    They are part of the cache's key, and TensorFlow numbers them by the tensors made so far.
+    """
+    from tensorflow.python.framework import ops
+
+    _traced[topic] += 1  # no two graphs of a process may share a name
+    start = int(_digest(f"{topic} {_traced[topic]}"), 16)
+    usual, ops.uid = ops.uid, itertools.count(start).__next__
+    try:
+        yield
+    finally:
+        ops.uid = usual
+
+
+def _own_folder() -> Path:
+    """Machine code suits one TensorFlow and one kind of processor. A cluster's nodes may differ."""
+    processor = platform.processor() if platform.system() != "Linux" else _instruction_sets()
+    kind = _digest(f"{importlib.metadata.version('tensorflow')} {platform.machine()} {processor}")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dyna-dqn" / kind
+
+
+def _instruction_sets() -> str:
+    lines = re.findall(r"^(?:flags|Features|model name).*", Path("/proc/cpuinfo").read_text(), re.M)
+    return " ".join(sorted(set(lines)))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _prune(path: Path, most: float = _MOST_BYTES) -> None:
+    entries = []
+    for file in path.glob("xla_compile_cache*"):
+        with suppress(OSError):  # another run may be pruning too
+            entries.append((file.stat().st_atime, file.stat().st_size, file))
+    kept = 0
+    for _, size, file in sorted(entries, reverse=True):
+        if (kept := kept + size) >= most:
+            file.unlink(missing_ok=True)

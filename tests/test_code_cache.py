@@ -1,0 +1,46 @@
+"""What XLA compiles is shared between processes, and a damaged copy does no harm."""
+
+import os
+import subprocess
+import sys
+
+from dyna_dqn import code_cache
+from tests.runs import ROOT
+
+PROGRAM = """
+import sys
+import numpy as np
+from dyna_dqn import runtime
+runtime.import_tensorflow()
+import tensorflow as tf
+from dyna_dqn.models.compiled import Compiled, each_in_turn
+others = [tf.constant(n) for n in range(int(sys.argv[1]))]
+double = Compiled(lambda x: each_in_turn(lambda x: [2 * x[0]], [x], 1)[0], xla=True)
+print(double(np.ones(3, np.float32)).numpy().sum())
+"""
+
+
+def test_another_process_reuses_the_code_and_recovers_from_damage(tmp_path):
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "a b"), "TF_XLA_FLAGS": ""}
+
+    def entries(tensors):
+        command = [sys.executable, "-c", PROGRAM, str(tensors)]
+        assert subprocess.check_output(command, cwd=ROOT, env=env).strip() == b"6.0"
+        return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.pb")}
+
+    first = entries(0)
+    assert len(first) == 1
+    assert entries(5) == first
+    next(iter(first)).write_bytes(b"")
+    assert [path.stat().st_size > 0 for path in entries(0)] == [True]
+
+
+def test_a_users_own_choice_stands_and_a_folder_that_cannot_be_made_is_no_error(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "file").touch()
+    for home, flags in (("", "--tf_xla_persistent_cache_directory="), ("file", "")):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / home))
+        monkeypatch.setenv("TF_XLA_FLAGS", flags)
+        code_cache.prepare()
+        assert os.environ["TF_XLA_FLAGS"] == flags

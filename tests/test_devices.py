@@ -1,0 +1,74 @@
+"""Placement, on a second logical CPU, and the warnings about GPUs."""
+
+import subprocess
+import sys
+
+import pytest
+
+from dyna_dqn import devices
+from tests.runs import ROOT
+
+PROGRAM = """
+from dyna_dqn import runtime
+runtime.import_tensorflow()
+import tensorflow as tf
+[cpu] = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+from dyna_dqn.agents import methods, weights
+from dyna_dqn.config import Config
+from dyna_dqn.envs import open_game
+from dyna_dqn.mp.learner import announce_device
+from dyna_dqn.specs import Transitions
+game = open_game(config := Config(game="CartPole-v1", method="DQN", gpu_explorer=1))
+steps = Transitions.empty(game.spec, 8)
+steps.reward[:] = 1
+with tf.device("CPU:1"):
+    learner = methods.make_learner(game, config, 0)
+    learner.observe(steps)
+    learner.update_q()
+actor = methods.make_actor(game, config)
+weights.load(actor, weights.publish(learner))
+announce_device(learner)
+every = learner.target.weights + learner.q_update.optimizer.variables
+print({each.value.device[-5:] for each in every}, actor.policy.device)
+print(actor.q_values(steps.obs)[0, 0] > 0)
+"""
+
+
+def test_a_learner_stays_on_its_device_says_so_and_feeds_an_actor_on_another():
+    done = subprocess.run(
+        [sys.executable, "-c", PROGRAM], cwd=ROOT, capture_output=True, text=True, check=True
+    )
+    assert done.stdout.splitlines() == ["The learner is on CPU:1.", "{'CPU:1'} CPU:0", "True"]
+    assert "gpu_explorer asked for a GPU, and TensorFlow sees none" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("device", "cards", "visible", "warns"),
+    [
+        ("CPU:0", 1, "0", True),
+        ("CPU:0", 1, "", False),
+        ("CPU:0", 0, "0", False),
+        ("GPU:0", 1, "0", False),
+    ],
+)
+def test_a_gpu_that_is_there_and_unused_is_warned_of(
+    tmp_path, monkeypatch, device, cards, visible, warns
+):
+    for card in range(cards):
+        (tmp_path / str(card)).mkdir()
+    monkeypatch.setattr(devices, "_CARDS", tmp_path)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert ("does not use" in (devices.gpu_warning(device, []) or "")) == warns
+
+
+def test_memory_grows_on_every_gpu_unless_the_caller_has_settled_it(tensorflow, monkeypatch):
+    def grow(device, on):
+        grown.append((device, on))
+        raise RuntimeError("Physical devices cannot be modified after being initialized")
+
+    grown = []
+    monkeypatch.setattr(tensorflow.config, "list_physical_devices", lambda kind: [0, 1])
+    monkeypatch.setattr(tensorflow.config.experimental, "set_memory_growth", grow)
+    devices.share_gpu_memory()
+    assert grown == [(0, True), (1, True)]
