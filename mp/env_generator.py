@@ -8,18 +8,35 @@ from .. import seeds
 from ..config import Config
 from ..envs import Game, open_game
 from ..envs.collection import Level
+from ..specs import Array
 from .channels import wait_for
 from .context import Context
 from .messages import Layouts, LevelRequest
 
 _BLOCK = 256  # levels in one message
+_MOST_AHEAD = 1024  # of each split
 
 
 def run(context: Context) -> None:
     game, channels = open_game(context.config), context.channels
-    while request := wait_for(channels.level_requests, context.beat):
-        layouts = game.layouts(request.arguments, request.seeds)
-        channels.layouts[request.worker].put(Layouts(request, layouts))
+    upcoming, drawn = _final_blocks(game, context.config), dict[str, Array]()
+    while True:
+        # At first the other roles are still loading, and a core is free.
+        while channels.level_requests.empty() and (block := next(upcoming, None)):
+            context.beat()
+            drawn[repr(block)] = game.layouts(*block)
+        request = wait_for(channels.level_requests, context.beat)
+        layouts = drawn.get(repr(block := (request.arguments, request.seeds)))
+        answer = Layouts(request, game.layouts(*block) if layouts is None else layouts)
+        channels.layouts[request.worker].put(answer)
+
+
+def _final_blocks(game: Game, config: Config) -> Iterator[tuple[dict[str, Any], list[int]]]:
+    """Yields the first requests of the final evaluation."""
+    levels = list(seeds.evaluation_levels(config.eval_seed, config.final_episodes))
+    for arguments in game.splits.values():
+        for start in range(0, min(len(levels), _MOST_AHEAD), _BLOCK):
+            yield arguments, levels[start : start + _BLOCK]
 
 
 def is_used(game: Game, config: Config) -> bool:

@@ -20,7 +20,7 @@ from .env_generator import LevelSource
 from .messages import Score, Scores
 
 _MODEL_TEST_EPSILON = 0.3  # enough to try bad actions, and few enough to reach rewards
-_MODEL_TEST_STEPS = 10  # for each of final_episodes
+_MODEL_TEST_STEPS = 10  # for each of final_episodes, once the model has warmed up
 _MODEL_TEST_WALK = 150  # steps for each environment, if there are more than usual
 _MODEL_TEST_LEAST = 500  # or it would see only how episodes begin
 
@@ -44,7 +44,7 @@ class Evaluator:
         return Scores(
             greedy={split: self._score(split, count) for split in splits},
             planning={s: self._score(s, count, config.plan_budget) for s in splits if plans},
-            model={split: self._test_model(split) for split in splits if tests_model},
+            model={split: self._test_model(split, task) for split in splits if tests_model},
             validation=validation["return"],
             validation_success=validation["success"],
         )
@@ -67,7 +67,7 @@ class Evaluator:
         repeatable = not self._config.eval_epsilon
         return summarise(self._scorers[split].play(act, levels, repeatable=repeatable))
 
-    def _test_model(self, split: str) -> dict[str, float]:
+    def _test_model(self, split: str, task: Score) -> dict[str, float]:
         spec, count, rng = self._game.spec, self._config.final_episodes, np.random.default_rng(0)
 
         def act(obs: Array) -> Array:
@@ -75,7 +75,7 @@ class Evaluator:
             return epsilon_greedy(spec, obs, greedy, _MODEL_TEST_EPSILON, rng)
 
         levels = itertools.cycle(self._held_out(split, count))
-        steps = max(_MODEL_TEST_STEPS * count, _MODEL_TEST_LEAST)
+        steps = max(_MODEL_TEST_STEPS * count * task.model_ready, _MODEL_TEST_LEAST)
         envs = min(count, self._config.envs_per_explorer)
         if self._game.has_layouts and envs > 1:  # its environments are light
             envs = max(envs, min(steps // _MODEL_TEST_WALK, 64))

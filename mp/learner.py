@@ -125,7 +125,7 @@ class Learner:
     def _evaluate(self, *, final: bool) -> None:
         if self._pool.room("evaluator") <= 0:  # wait, so that no point of the curve is missing
             self._recorder.log_scores(self._await("evaluator"))
-        task = Score(self._counters.real_steps, final)
+        task = Score(self._counters.real_steps, final, self._agent.model_ready)
         self._pool.submit("evaluator", task, weights.publish(self._agent))
         self._recorder.log()
         self._recorder.log_picture()

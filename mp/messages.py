@@ -37,6 +37,7 @@ class Score(NamedTuple):
 
     step: int
     final: bool
+    model_ready: bool = True
 
 
 Task = Collect | Imagine | Score

@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import signal
 import tempfile
 
 import pytest
@@ -13,6 +14,7 @@ os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
 if "TF_XLA_FLAGS" not in os.environ:
     compiled = tempfile.TemporaryDirectory()
     os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={compiled.name}"
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # or runs would inherit a `nohup`
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -36,7 +36,9 @@ def config(**settings):
 
 
 def learner(**settings):
-    return make_learner(SimpleNamespace(spec=STATES), config(**{"method": "DQN"} | settings), 0)
+    return make_learner(
+        SimpleNamespace(spec=STATES), config(**{"method": "DQN", "dueling": 0} | settings), 0
+    )
 
 
 def with_values(agent, values):

@@ -139,7 +139,7 @@ def test_bounds_that_the_game_oversteps_do_not_bind_its_model():
 
 
 def test_the_target_takes_the_best_legal_action():
-    config = Config(game=Seats, method="DQN", action_gap=0.5)
+    config = Config(game=Seats, method="DQN", action_gap=0.5, dueling=0)
     agent = make_learner(game := open_game(config), config, 0)
     for network in (agent.online, agent.target):
         network.head.bias.assign([9.0, 2.0, 1.0, 7.0])

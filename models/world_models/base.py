@@ -10,7 +10,6 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
-from .. import noise
 from ..plugin import Network
 from ..scales import two_hot
 from .codecs import Codec, codec_for, draw, likely
@@ -92,7 +91,7 @@ class WorldModel(Network):
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Draws the fields of an `Outcome`."""
         prediction, reward_logits, end_logits = self(obs, action)
-        seeds = noise.split(seed, 3)
+        seeds = tf.unstack(tf.random.experimental.stateless_split(seed, 3))
         next_obs, uncertainty = self.codec.sample(prediction, obs, seeds[0])
         reward = self.draw_reward(reward_logits, seeds[1])
         return next_obs, reward, draw(likely(end_logits), seeds[2]) == 1, uncertainty
@@ -105,9 +104,12 @@ class WorldModel(Network):
         # A reward between two bins is shared by both, so average around the bin drawn. The
         # mean over all bins would be a little above zero at every step.
         chances = likely(reward_logits)
-        near = tf.abs(tf.range(len(REWARD_BINS)) - draw(chances, seed)[:, None]) <= 1
+        near = tf.abs(tf.range(len(REWARD_BINS)) - self._draw(chances, seed)[:, None]) <= 1
         chances = tf.where(near, chances, 0.0)
         reward = tf.reduce_sum(chances * REWARD_BINS, axis=1) / tf.reduce_sum(chances, axis=1)
         if self.reward_unit is not None:
             reward *= self.reward_unit
         return reward
+
+    def _draw(self, probabilities: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        return draw(probabilities, seed)

@@ -6,7 +6,6 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
-from .. import noise
 from ..scales import two_hot
 from .base import REWARD_BINS
 from .codecs import draw, likely
@@ -52,7 +51,7 @@ class ChainedModel(FlatModel):
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         prediction, summary, _ = self(obs, action)
-        seeds = noise.split(seed, 3)
+        seeds = tf.unstack(tf.random.experimental.stateless_split(seed, 3))
         next_obs, uncertainty = self.codec.sample(prediction, obs, seeds[0])
         logits = self._consequences(summary, next_obs)
         ended = draw(likely(logits[..., -1]), seeds[1])

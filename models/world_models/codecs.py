@@ -6,7 +6,6 @@ import tensorflow as tf
 from keras import layers
 
 from ...specs import Spec
-from .. import noise
 from ..inputs import features, flattened
 
 # A softmax never reaches zero. Over a grid's many cells the leftovers would add up to
@@ -24,7 +23,12 @@ def likely(logits: tf.Tensor, least: float = MIN_RELATIVE_PROBABILITY) -> tf.Ten
 
 def draw(probabilities: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Samples a class from the last axis."""
-    chance = tf.clip_by_value(noise.uniform(tf.shape(probabilities[..., :1]), seed), 1e-5, 1 - 1e-5)
+    chance = tf.random.stateless_uniform(tf.shape(probabilities[..., :1]), seed, 1e-5, 1 - 1e-5)
+    return quantile(probabilities, chance)
+
+
+def quantile(probabilities: tf.Tensor, chance: tf.Tensor) -> tf.Tensor:
+    """Returns the class of the last axis at which the probabilities add up to `chance`."""
     passed = tf.cumsum(probabilities, axis=-1)[..., :-1] < chance
     return tf.reduce_sum(tf.cast(passed, tf.int32), axis=-1)
 
@@ -164,7 +168,7 @@ class Deltas(Codec):
         self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         mean, deviation = self._normal(prediction)
-        change = mean + deviation * tf.math.ndtri(noise.uniform(tf.shape(mean), seed))
+        change = mean + deviation * tf.random.stateless_normal(tf.shape(mean), seed)
         next_obs = obs + self.mean[1] + change * self._deviation(1)
         uncertainty = tf.reduce_mean(deviation, axis=-1)
         if self.beyond is not None:  # only the bounds that the game has kept to

@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from ...config import Config
 from ...specs import Spec
-from .. import noise
 from ..plugin import Network
 from .base import WorldModel
 
@@ -39,10 +38,10 @@ class Ensemble(WorldModel):
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Each transition is one member's. Its uncertainty is the mean distance between any two."""
-        shared, own = noise.split(seed, 2)
+        shared, own = tf.unstack(tf.random.experimental.stateless_split(seed, 2))
         outcomes = [member.sample(obs, action, shared)[:3] for member in self.members]
         distances = [self._distance(*pair) for pair in itertools.combinations(outcomes, 2)]
-        chosen = tf.cast(noise.uniform(tf.shape(action), own) * len(outcomes), tf.int32)
+        chosen = tf.random.stateless_uniform(tf.shape(action), own, 0, len(outcomes), tf.int32)
         columns = (tf.stack(column, axis=1) for column in zip(*outcomes, strict=True))
         picked = [tf.gather(column, chosen, batch_dims=1) for column in columns]
         return *picked, tf.add_n(distances) / len(distances)

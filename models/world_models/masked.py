@@ -6,7 +6,6 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
-from .. import noise
 from ..inputs import join, split
 from ..plugin import Network
 from .base import WorldModel
@@ -47,7 +46,7 @@ class MaskedModel(WorldModel):
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         seen, mask = split(self.spec, obs)
-        theirs, ours = noise.split(seed, 2)
+        theirs, ours = tf.unstack(tf.random.experimental.stateless_split(seed, 2))
         following, *rest = self.inner.sample(seen, action, theirs)
         following = tf.cast(following, seen.dtype)
         logits = self._logits(mask, action, following)

@@ -14,7 +14,7 @@ from .. import noise
 from ..inputs import join, split
 from ..scales import two_hot
 from .base import REWARD_BINS, WorldModel
-from .codecs import codec_for, draw, likely
+from .codecs import codec_for, likely, quantile
 from .parts import PartsCodec
 from .tables import Table
 
@@ -100,7 +100,9 @@ class MixtureModel(WorldModel):
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         logits, reward_logits, end_logits, prior = self(obs, action)
         seeds = noise.split(seed, 3 + len(logits))
-        cause = tf.one_hot(draw(likely(prior, _LEAST_COMPONENT_ODDS), seeds.pop()), _COMPONENTS)
+        cause = tf.one_hot(
+            self._draw(likely(prior, _LEAST_COMPONENT_ODDS), seeds.pop()), _COMPONENTS
+        )
         parts, uncertainty = split(self.spec, obs), 0.0
         for at, own in logits.items():
             own = tf.add_n([x * cause[:, k] for k, x in enumerate(tf.unstack(own))])
@@ -110,8 +112,12 @@ class MixtureModel(WorldModel):
             tf.reduce_sum(x * cause[..., None], 1) for x in (reward_logits, end_logits)
         )
         reward = self.draw_reward(reward_logits, seeds.pop())
-        ended = draw(likely(end_logits), seeds.pop()) == 1
+        ended = self._draw(likely(end_logits), seeds.pop()) == 1
         return join(parts) if self.spec.parts else parts[0], reward, ended, uncertainty
+
+    def _draw(self, probabilities: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        chance = noise.uniform(tf.shape(probabilities[..., :1]), seed)
+        return quantile(probabilities, tf.minimum(chance, 1 - 1e-5))
 
 
 class Linear(layers.Layer):

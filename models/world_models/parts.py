@@ -9,7 +9,6 @@ from keras import layers
 from ...config import Config
 from ...errors import UsageError
 from ...specs import Spec
-from .. import noise
 from ..inputs import join, split
 from .base import WorldModel
 from .codecs import Codec, codec_for
@@ -47,7 +46,7 @@ class PartsCodec(Codec):
     def sample(
         self, prediction: Any, obs: tf.Tensor, seed: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        seeds = noise.split(seed, len(prediction))
+        seeds = tf.unstack(tf.random.experimental.stateless_split(seed, len(prediction)))
         parts, uncertainty = [], tf.zeros(tf.shape(obs)[:1])
         for own, (codec, part), its_seed in zip(prediction, self._each(obs), seeds, strict=True):
             following, unsure = (part, 0.0) if own is None else codec.sample(own, part, its_seed)
