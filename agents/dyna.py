@@ -21,6 +21,7 @@ from ..specs import Array, Outcome, Transitions
 from .agent import Parts, checked
 from .dqn import DQN
 from .exploration import Curiosity, epsilon_greedy
+from .novelty import MOST_ACTIONS_ASKED
 from .planning import plan
 from .rollouts import Rollouts
 from .trust import Trust
@@ -49,7 +50,7 @@ class Dyna(DQN):
         return self.plan(obs, self.config.plan_budget * self.config.plan_explore * self.model_ready)
 
     def _most_novel(self, obs: Array) -> Array:
-        if self.model_ready and self.dynamics:
+        if self.model_ready and self.dynamics and self.spec.num_actions <= MOST_ACTIONS_ASKED:
             return self._novelty.least_visited(self.dynamics, obs, self.rng)
         return super()._most_novel(obs)
 

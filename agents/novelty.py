@@ -9,7 +9,9 @@ import numpy as np
 
 from ..specs import HEADINGS, Array, Dynamics, Spec
 
-_COUNT_SLOTS = 2**20  # things that share one are counted together
+_COUNTS = 2**23  # one for each slot and action; things that share a slot are counted together
+MOST_ACTIONS_ASKED = 32
+"""With more, asking a model about each would cost more than learning does."""
 # These three are in visits to an observation.
 _SITUATIONS = 4.0  # the weight of the logarithm of a situation's visits
 _STAYING = 6.0  # the cost of an action that changes nothing
@@ -31,33 +33,36 @@ class Novelty:
     def __init__(self, spec: Spec, focus: Callable[[Array], Array]) -> None:
         """`focus` marks the controlled object's cells in a batch of grids."""
         self._spec, self._focus = spec, focus
-        self._tried = np.zeros((_COUNT_SLOTS, spec.num_actions), np.uint32)
+        self._tried = np.zeros((_COUNTS // spec.num_actions, spec.num_actions), np.uint32)
 
     def remember(self, obs: Array, actions: Array) -> None:
         for slots in (_slots(obs), self._situations(obs), self._surroundings(obs)):
-            np.add.at(self._tried, (slots, actions), 1)
+            np.add.at(self._tried, (slots % len(self._tried), actions), 1)
 
     def least_tried(self, obs: Array, rng: np.random.Generator) -> Array:
         """Needs no model."""
-        return self._least(obs, self._wear(obs, lambda slots: self._tried[slots]), rng)
+        return self._least(obs, self._wear(obs, self._tries), rng)
 
     def least_visited(self, dynamics: Dynamics, obs: Array, rng: np.random.Generator) -> Array:
         """Asks a model where each action leads. A reward beats any novelty."""
         count = self._spec.num_actions
         before = obs.repeat(count, axis=0)
         outcome = dynamics.step(before, np.tile(range(count), len(obs)), rng)
-        wear = self._wear(outcome.next_obs, lambda slots: self._tried[slots].sum(axis=1))
+        wear = self._wear(outcome.next_obs, lambda slots: self._tries(slots).sum(axis=1))
         wear += _STAYING * (outcome.next_obs == before).reshape(len(before), -1).all(axis=1)
         return self._least(
             obs, np.where(outcome.reward > 0, -2 * _UNTRIED, wear).reshape(-1, count), rng
         )
+
+    def _tries(self, slots: Array) -> Array:
+        return np.asarray(self._tried[slots % len(self._tried)])
 
     def _wear(self, obs: Array, visits: Callable[[Array], Array]) -> Array:
         wear: Array = visits(_slots(obs)) + _SITUATIONS * np.log1p(visits(self._situations(obs)))
         return wear
 
     def _least(self, obs: Array, wear: Array, rng: np.random.Generator) -> Array:
-        untried = _UNTRIED / (1.0 + self._tried[self._surroundings(obs)]) ** 2
+        untried = _UNTRIED / (1.0 + self._tries(self._surroundings(obs))) ** 2
         wear = wear - untried + 0.1 * rng.random(wear.shape)
         return np.asarray(np.where(self._spec.legal_actions(obs), wear, np.inf).argmin(axis=1))
 
@@ -152,4 +157,4 @@ class _Walk:
 
 
 def _slots(batch: Array, salt: int = 0) -> Array:
-    return np.array([zlib.crc32(each.tobytes(), salt) % _COUNT_SLOTS for each in batch], int)
+    return np.array([zlib.crc32(each.tobytes(), salt) for each in batch], int)

@@ -101,7 +101,6 @@ class InlineRunner:
         """Returns the learner's last message. Raises `RunError` if a role failed."""
         from .learner import Learner, announce_device
 
-        announce_device(self._agent)
         channels = self._channels = Channels.create(
             queue.Queue, self._workers, _Sink(reporter.take)
         )
@@ -123,6 +122,7 @@ class InlineRunner:
                 reporter.show(channels.counters)
 
         self._beat = beat
+        announce_device(self._agent, channels.reports)
         with self._as(LEARNER, RunError):
             Learner(self._game, self._agent, channels, folder.checkpoints, beat).run()
         if self._failure and not signals.received:  # which may have hit a simulator too

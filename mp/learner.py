@@ -20,10 +20,9 @@ from ..errors import UsageError
 from ..runtime import log
 from ..store.checkpoints import Checkpoint, CheckpointManager
 from ..store.run_folder import RunFolder, open_checkpoint
-from .channels import Channels
+from .channels import Channels, Queue
 from .context import Context, workers
-from .messages import Chunk, Collect, Ended, Imagine, Role, Score, Scores
-from .progress import tell
+from .messages import Chunk, Collect, Ended, Imagine, Notice, Role, Score, Scores
 from .recorder import Recorder
 from .worker_pool import Job, WorkerPool
 
@@ -230,10 +229,9 @@ def prepare_agent(game: Game, config: Config, seed: int, resume_from: Path | Non
     return agent
 
 
-def announce_device(agent: DQN) -> None:
+def announce_device(agent: DQN, reports: Queue) -> None:
     config, device = agent.config, agent.online.device
-    log.info("the learner is on %s", device)
-    tell(f"The learner is on {device}.")
+    reports.put(Notice(f"The learner is on {device}."))
     asked = [name for name in ("gpu_explorer", "gpu_evaluator") if getattr(config, name)]
     if warning := devices.gpu_warning(device, asked):
         log.warning("%s", warning)
@@ -244,6 +242,6 @@ def run(context: Context) -> None:
     context.set_up_tensorflow(gpu=True, threads=config.learner_threads)
     game = open_game(config)
     agent = prepare_agent(game, config, context.seed, context.resume_from)
-    announce_device(agent)
+    announce_device(agent, context.channels.reports)
     manager = RunFolder(context.folder).checkpoints
     Learner(game, agent, context.channels, manager, context.beat).run()

@@ -9,6 +9,7 @@ from dyna_dqn import devices
 from tests.runs import ROOT
 
 PROGRAM = """
+import queue
 from dyna_dqn import runtime
 runtime.import_tensorflow()
 import tensorflow as tf
@@ -28,7 +29,8 @@ with tf.device("CPU:1"):
     learner.update_q()
 actor = methods.make_actor(game, config)
 weights.load(actor, weights.publish(learner))
-announce_device(learner)
+announce_device(learner, reports := queue.Queue())
+print(reports.get().text)
 every = learner.target.weights + learner.q_update.optimizer.variables
 print({each.value.device[-5:] for each in every}, actor.policy.device)
 print(actor.q_values(steps.obs)[0, 0] > 0)

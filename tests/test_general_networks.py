@@ -163,3 +163,12 @@ def test_a_vectors_reward_and_ending_follow_from_the_observation_drawn():
     outcome = fit(spec, "chained", steps).step(steps(2000).obs, np.zeros(2000), rng)
     assert np.array_equal(outcome.reward, outcome.terminated)
     assert (outcome.terminated == (outcome.next_obs[:, 0] > 0)).mean() > 0.95
+
+
+def test_the_mixture_takes_a_channel_that_has_only_one_class():
+    spec = Spec("grid", (2, 3, 2), 2, (3, 1))
+    steps = Transitions.empty(spec, 8)
+    steps.next_obs[:, 1, :, 0] = 2
+    dynamics = fit(spec, "mixture", lambda: steps)
+    outcome = dynamics.step(steps.obs, steps.action, np.random.default_rng(0))
+    assert np.array_equal(outcome.next_obs, steps.next_obs)

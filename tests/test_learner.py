@@ -163,7 +163,7 @@ def test_every_row_arrives_once_through_repeats_and_restarts(tmp_path):
 def test_evaluations_include_the_final_weights_and_the_best_is_kept(tmp_path):
     rig = Rig(tmp_path, milestone_steps=500).run()
     scored = [order for order in rig.orders if isinstance(order.task, Score)]
-    assert [order.task for order in scored] == [(400, False), (800, False), (1000, True)]
+    assert [order.task[:2] for order in scored] == [(400, False), (800, False), (1000, True)]
     assert scored[-1].weights.version == weights.version(rig.agent)
     assert rig.saved.find("best").counters["real_steps"] == 400
     assert rig.saved.milestone(500).exists()

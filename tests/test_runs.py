@@ -34,7 +34,7 @@ def test_a_run_learns_is_found_finished_extends_and_seeds_another(tmp_path, tens
     assert set(TAGS) <= tensorboard_steps(run.folder).keys()
     assert "tensorboard --logdir" in run.output
     assert "The learner is on CPU:0." in run.output
-    assert "the learner is on CPU:0" in (run.folder / "run.log").read_text()
+    assert "The learner is on CPU:0" in (run.folder / "run.log").read_text()
     assert "tensorflow" not in run.output.lower()
     assert json.loads((run.folder / "launches.jsonl").read_text())["packages"]["cpprb"]
     assert "tests/games.py" in json.loads((run.folder / "launches.jsonl").read_text())["modules"]

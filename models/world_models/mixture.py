@@ -181,7 +181,7 @@ class FlatHead(layers.Layer):
         super().__init__(autocast=False)
         self._table, self.built = table, True
         self.absolute = layers.Dense(_COMPONENTS * table.cells * table.size)
-        classes = table.spec.frame.classes
+        classes = table.classes.tolist()
         order = np.argsort(classes, kind="stable")  # as the table has its channels
         self._channels = [(int(at), classes[at]) for at in order]
         self.relative = {

@@ -23,7 +23,7 @@ class Table(layers.Layer):
         super().__init__(autocast=False)
         self.spec, self.built = spec, True
         self.cells, self.is_grid = math.prod(spec.shape[:-1]), spec.kind == "grid"
-        self._classes = classes = np.array(spec.frame.classes)
+        self.classes = classes = np.maximum(spec.frame.classes, 2)  # or it would have no logit
         # Channels with the same number of classes go through the same operations.
         self._groups = {int(n): np.flatnonzero(classes == n) for n in np.unique(classes)}
         self.size = int((classes - 1).sum())
@@ -91,7 +91,7 @@ class Table(layers.Layer):
         flat = tf.reshape(obs, (-1, self.cells, self.spec.shape[-1]))
         numbers = tf.cast(tf.transpose(flat), tf.int32)
         return [
-            tf.one_hot(_rows(numbers, channels + frame * len(self._classes)), n, axis=1)
+            tf.one_hot(_rows(numbers, channels + frame * len(self.classes)), n, axis=1)
             for n, channels in self._groups.items()
         ]
 
