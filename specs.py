@@ -117,6 +117,11 @@ class Spec:
     def first_agent_class(self) -> int:
         return self.classes[0] - len(HEADINGS)
 
+    @property
+    def plain_grid(self) -> bool:
+        """Whether the main part is a grid, and nothing beside it follows from where things are."""
+        return self.main.kind == "grid" and self.main.frames == 1 and not self.masked
+
     def valid(self, observations: Array) -> Array:
         """Says which observations in a batch the game could produce, by their form alone."""
         if self.parts:

@@ -24,7 +24,7 @@ class DQN(Agent):
     hook_settings: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "choose_actions": ("novelty", "persistence"),
         "td_target": ("return_min", "return_max"),
-        "loss": ("action_gap",),
+        "loss": ("action_gap", "huber_delta"),
     }
 
     # Acting.

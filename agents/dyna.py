@@ -4,7 +4,7 @@ For each chunk of real steps:
 
 1. `choose_actions`    explorers act, some of the time towards what the model finds novel
 2. `observe`           the model is tested on the chunk, which then enters replay
-3. `rollout_starts`    observations are drawn from replay
+3. `rollout_starts`    observations are drawn from replay, and some grids are rearranged
 4. `imagine`           the model is rolled forward from them, until `stop_rollouts`
 5. `observe_imagined`  what it made enters a second buffer
 6. `learn`             the model trains on real transitions, and Q on both kinds
@@ -23,6 +23,7 @@ from .dqn import DQN
 from .exploration import Curiosity, epsilon_greedy
 from .novelty import MOST_ACTIONS_ASKED
 from .planning import plan
+from .rearranging import rearranged
 from .rollouts import Rollouts
 from .trust import Trust
 
@@ -32,6 +33,7 @@ class Dyna(DQN):
     hook_settings: ClassVar[Mapping[str, tuple[str, ...]]] = {
         **DQN.hook_settings,
         "choose_actions": (*DQN.hook_settings["choose_actions"], "curiosity", "plan_explore"),
+        "rollout_starts": ("rearranged_starts",),
         "stop_rollouts": ("uncertainty_limit",),
     }
 
@@ -89,7 +91,8 @@ class Dyna(DQN):
 
     def rollout_starts(self, count: int) -> Array:
         """Returns `count` observations for rollouts to start from. The learning half calls it."""
-        return self.replay.sample_uniform(count).obs
+        obs, share = self.replay.sample_uniform(count).obs, self.config.rearranged_starts
+        return rearranged(self.spec, obs, share, self.rng) if share and self.model_trainer else obs
 
     @property
     def horizon(self) -> int:

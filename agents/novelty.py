@@ -36,56 +36,40 @@ class Novelty:
         self._tried = np.zeros((_COUNTS // spec.num_actions, spec.num_actions), np.uint32)
 
     def remember(self, obs: Array, actions: Array) -> None:
-        for slots in (_slots(obs), self._situations(obs), self._surroundings(obs)):
-            np.add.at(self._tried, (slots % len(self._tried), actions), 1)
+        np.add.at(self._tried, (self._places(obs), actions), 1)
 
     def least_tried(self, obs: Array, rng: np.random.Generator) -> Array:
         """Needs no model."""
-        return self._least(obs, self._wear(obs, self._tries), rng)
+        tries = self._tried[self._places(obs)]
+        return self._least(obs, _wear(tries), tries, rng)
 
     def least_visited(self, dynamics: Dynamics, obs: Array, rng: np.random.Generator) -> Array:
         """Asks a model where each action leads. A reward beats any novelty."""
         count = self._spec.num_actions
         before = obs.repeat(count, axis=0)
         outcome = dynamics.step(before, np.tile(range(count), len(obs)), rng)
-        wear = self._wear(outcome.next_obs, lambda slots: self._tries(slots).sum(axis=1))
+        tries = self._tried[self._places(np.concatenate([obs, outcome.next_obs]))]
+        wear = _wear(tries[:, len(obs) :].sum(axis=2))
         wear += _STAYING * (outcome.next_obs == before).reshape(len(before), -1).all(axis=1)
-        return self._least(
-            obs, np.where(outcome.reward > 0, -2 * _UNTRIED, wear).reshape(-1, count), rng
-        )
+        wear = np.where(outcome.reward > 0, -2 * _UNTRIED, wear).reshape(-1, count)
+        return self._least(obs, wear, tries[:, : len(obs)], rng)
 
-    def _tries(self, slots: Array) -> Array:
-        return np.asarray(self._tried[slots % len(self._tried)])
-
-    def _wear(self, obs: Array, visits: Callable[[Array], Array]) -> Array:
-        wear: Array = visits(_slots(obs)) + _SITUATIONS * np.log1p(visits(self._situations(obs)))
-        return wear
-
-    def _least(self, obs: Array, wear: Array, rng: np.random.Generator) -> Array:
-        untried = _UNTRIED / (1.0 + self._tries(self._surroundings(obs))) ** 2
-        wear = wear - untried + 0.1 * rng.random(wear.shape)
+    def _least(self, obs: Array, wear: Array, tries: Array, rng: np.random.Generator) -> Array:
+        wear = wear - _UNTRIED / (1.0 + tries[2]) ** 2 + 0.1 * rng.random(wear.shape)
         return np.asarray(np.where(self._spec.legal_actions(obs), wear, np.inf).argmin(axis=1))
 
-    def _situations(self, obs: Array) -> Array:
-        if self._spec.main.kind != "grid":
-            return _slots(obs, salt=1)
-        _, place, present = self._read(obs)
-        return _slots(np.column_stack([place, present]), salt=1)
+    def _places(self, obs: Array) -> Array:
+        """Returns [3, batch]: where each observation, situation and surroundings are counted."""
+        views = [obs, *self._views(obs)] if self._spec.main.kind == "grid" else [obs] * 3
+        return np.array([_slots(view, salt) for salt, view in enumerate(views)]) % len(self._tried)
 
-    def _surroundings(self, obs: Array) -> Array:
-        """The classes in view, and the cell that the object faces, or else the four beside it."""
-        main = self._spec.main
-        if main.kind != "grid":
-            return _slots(obs, salt=2)
-        cells, place, present = self._read(obs)
-        x, y, heading = place.T
-        steps = np.array(HEADINGS)[heading[:, None] if main.has_agent else None]
-        xs, ys = (
-            np.clip(at[:, None] + steps[..., axis], 0, main.shape[axis] - 1)
-            for axis, at in enumerate((x, y))
-        )
-        beside = cells[np.arange(len(obs))[:, None], xs, ys].reshape(len(obs), -1)
-        return _slots(np.column_stack([beside, present]), salt=2)
+    def _views(self, obs: Array) -> tuple[Array, Array]:
+        """Surroundings are the classes in view, and the cell faced, or else the four beside."""
+        main, (cells, place, present) = self._spec.main, self._read(obs)
+        steps = np.array(HEADINGS)[place[:, 2:] if main.has_agent else None]
+        near = np.clip(place[:, None, :2] + steps, 0, np.subtract(main.shape[:2], 1))
+        beside = cells[np.arange(len(obs))[:, None], near[..., 0], near[..., 1]]
+        return np.hstack([place, present]), np.hstack([beside.reshape(len(obs), -1), present])
 
     def _read(self, obs: Array) -> tuple[Array, Array, Array]:
         """Returns the newest cells, the object's (x, y, heading), and which classes are in view."""
@@ -154,6 +138,10 @@ class _Walk:
     own_steps: int = 0  # since its last detour
     left: int = 0  # of its detour
     length: float = 1.0  # of its next one
+
+
+def _wear(visits: Array) -> Array:
+    return np.asarray(visits[0] + _SITUATIONS * np.log1p(visits[1]))
 
 
 def _slots(batch: Array, salt: int = 0) -> Array:

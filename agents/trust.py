@@ -9,6 +9,7 @@ import numpy as np
 
 from ..settings.groups import DynaSettings
 from ..specs import Array, Dynamics, Outcome, Spec, Transitions
+from .accuracy import accuracy, copied_on, drifts, misses
 from .discrepancy import Discrepancy, Distances
 
 _MEMORY_STEPS = 1000  # the running averages cover about this many real steps
@@ -42,6 +43,7 @@ class Trust:
     reward_loss: float = 0.0  # on its own batches, where a rare reward counts for more
     discrepancies: list[Discrepancy] = field(default_factory=list)  # reward, ending, each part
     errors: list[float] = field(default_factory=lambda: [0.0, 0.0, 1.0])  # likewise
+    drifts: list[float] = field(default_factory=list)  # for each class of a grid
 
     def __post_init__(self) -> None:
         self._past: dict[int, tuple[bytes, float, bool]] = {}
@@ -65,8 +67,12 @@ class Trust:
         return reward + ending + max(parts)
 
     def horizon(self, config: DynaSettings) -> int:
-        """Returns how many steps a rollout may take. Only observations' errors compound."""
-        return int(np.clip(_ROLLOUT_ERROR / max(*self.errors[2:], 1e-9), 1, config.horizon))
+        """Returns how many steps a rollout may take. Only observations' errors compound.
+
+        A model may have every cell's odds right and still lose or double objects, so drift counts.
+        """
+        worst = max(*self.errors[2:], *self.drifts, 1e-9)
+        return int(np.clip(_ROLLOUT_ERROR / worst, 1, config.horizon))
 
     def reliance(self, config: DynaSettings) -> float:
         """Returns the factor, from 0 to 1, on the share of imagined transitions in a batch."""
@@ -99,7 +105,7 @@ class Trust:
         self.note_rewards(fresh.reward)
         # Early on the model improves fast, so the averages are short.
         rate = min(1.0, fresh.size / min(_MEMORY_STEPS, self.rows / 4))
-        model_miss, copy_miss = _misses(spec, first.next_obs, second.next_obs, fresh)
+        model_miss, copy_miss = misses(spec, first.next_obs, second.next_obs, fresh)
         latest = {
             "model_miss": model_miss,
             "copy_miss": copy_miss,
@@ -110,6 +116,9 @@ class Trust:
         for name, value in latest.items():
             setattr(self, name, float(getattr(self, name) + rate * (value - getattr(self, name))))
         self._compare(spec, first, second, fresh, rate)
+        if spec.main.kind == "grid":
+            now = drifts(spec, first.next_obs, fresh)
+            self.drifts = ((1 - rate) * np.array(self.drifts or now) + rate * now).tolist()
         return first, accuracy(spec, first, fresh, self.largest_reward or 1.0)
 
     def _compare(
@@ -118,7 +127,7 @@ class Trust:
         real = fresh.next_obs, fresh.reward, fresh.terminated
         earlier, repeats = self._earlier(spec, fresh)
         unskilled = (
-            _copied(spec, fresh.obs),
+            copied_on(spec, fresh.obs),
             np.full(fresh.size, np.median(fresh.reward)),
             np.zeros(fresh.size, bool),
         )
@@ -198,61 +207,6 @@ def appraise(
     right = accuracy(spec, first, rows, float(np.abs(rows.reward).max()) or 1.0)
     some = slice(None, None, math.ceil(rows.size / _SAMPLED_TWICE))
     second = dynamics.step(rows.obs[some], rows.action[some], rng)
-    missed, copying = _misses(spec, first.next_obs[some], second.next_obs, rows.take(some))
+    missed, copying = misses(spec, first.next_obs[some], second.next_obs, rows.take(some))
     trust = Trust(rows=rows.size, model_miss=missed, copy_miss=copying)
     return right | {"observation_error": trust.observation_error, "transitions": rows.size}
-
-
-def accuracy(spec: Spec, predicted: Outcome, real: Transitions, scale: float) -> dict[str, float]:
-    """Returns the share of rows that are right: in each part, and `exact` in all at once."""
-    right = {
-        "reward": np.isclose(predicted.reward, real.reward, rtol=0.05, atol=1e-3 * scale),
-        "termination": predicted.terminated == real.terminated,
-    }
-    if spec.categorical:  # numbers and pixels are never exactly right
-        right["observation"] = (predicted.next_obs == real.next_obs).reshape(real.size, -1).all(1)
-        right["exact"] = right["observation"] & right["reward"] & right["termination"]
-    return {name: float(rows.mean()) for name, rows in right.items()}
-
-
-def _copied(spec: Spec, obs: Array) -> Array:
-    """Predicts that nothing changes. Of pixels, older frames shift along."""
-    parts = zip(spec.leaves, spec.split(obs), strict=True)
-    return spec.join(
-        [np.concatenate([x[:, 1:], x[:, -1:]], 1) if p.kind == "pixels" else x for p, x in parts]
-    )
-
-
-def _misses(spec: Spec, first: Array, second: Array, real: Transitions) -> tuple[float, float]:
-    """Returns the miss of the model and that of copying, summed over an observation's parts."""
-    model = copying = 0.0
-    batches = first, second, _copied(spec, real.obs), real.next_obs
-    for part, *own in zip(spec.leaves, *map(spec.split, batches), strict=True):
-        one, other, copied, truth = (
-            x[..., : part.frame.shape[-1]] for x in own
-        )  # the newest frame
-        ours, theirs = (
-            _miss(part, *pair, copied, truth) for pair in ((one, other), (copied, copied))
-        )
-        scale = max(theirs, 1.0) if spec.parts and part.kind == "pixels" else 1.0
-        model, copying = model + ours / scale, copying + theirs / scale
-    return model, copying
-
-
-def _miss(spec: Spec, first: Array, second: Array, before: Array, truth: Array) -> float:
-    """Estimates the squared error of a model's mean prediction from two of its samples.
-
-    The product of the two samples' errors leaves out the model's own sampling noise, so a
-    stochastic game's model is not blamed for it. Classes count as one-hot vectors.
-    """
-    if spec.classes:
-        wrong = np.count_nonzero(first != truth) + np.count_nonzero(second != truth)
-        return float(wrong - np.count_nonzero(first != second)) / len(truth)
-    if spec.kind == "pixels":
-        truth = truth.astype(np.float32)
-        return float(np.mean((first - truth) * (second - truth)))
-    truth = truth.astype(float)  # the squares of tiny or huge units are beyond float32
-    change = np.mean((truth - before) ** 2, axis=0)
-    moving = change > 0  # each entry counts the same, whatever its unit
-    errors = np.mean((first - truth) * (second - truth), axis=0)[moving] / change[moving]
-    return float(errors.sum())

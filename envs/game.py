@@ -214,7 +214,10 @@ class Game:
     def ignored_settings(self) -> dict[str, str]:
         """Returns the settings that only other games read, each with the reason."""
         others = {family: names for family, names in _OF_FAMILIES.items() if family != self.family}
-        return {name: f"it is for {family}" for family, names in others.items() for name in names}
+        found = {name: f"it is for {family}" for family, names in others.items() for name in names}
+        if not self.spec.plain_grid:
+            found["rearranged_starts"] = "it is for a grid with one frame and no action mask"
+        return found
 
     def preset_for(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
         return presets.for_run(self.preset(), self.config, self.spec, given, imagines=imagines)

@@ -54,6 +54,7 @@ GRID: dict[str, Any] = GENERAL | {
     "size_batch": 64,
     "gamma": 0.95,
     "action_gap": 0.5,
+    "huber_delta": 20.0,
     "lr": 1.5e-3,
     "lr_final_share": 0.1,
     "epsilon_final": 0.1,
@@ -61,6 +62,7 @@ GRID: dict[str, Any] = GENERAL | {
     "size_chunk": 128,
     "rollouts_per_order": 256,
     "imagined_share": 0.75,
+    "rearranged_starts": 0.75,
     "novelty": 0.95,
     "prioritized_model": True,
 }
@@ -76,6 +78,7 @@ DISCRETE: dict[str, Any] = GRID | {
     "updates_per_step": 1.0,
     "imagined_per_step": 32.0,
     "imagined_share": 0.9,
+    "rearranged_starts": 0.0,
 }
 
 PIXELS: dict[str, Any] = GENERAL | {

@@ -57,7 +57,7 @@ class QNetwork(layers.Layer):
         self.legality = layers.Dense(spec.num_actions) if spec.masked else None
         self.to_scale = squash if config.squash_values else tf.identity
         self.from_scale = unsquash if config.squash_values else tf.identity
-        self.bins = None
+        self.bins, self.delta = None, config.huber_delta
         if config.value_bins:
             low, high = tf.unstack(
                 self.to_scale(tf.constant([config.return_min, config.return_max]))
@@ -117,7 +117,7 @@ class QNetwork(layers.Layer):
             return -tf.reduce_sum(shares * tf.nn.log_softmax(outputs), axis=-1)
         target = self.to_scale(target if self.reward_unit is None else target / self.reward_unit)
         error = tf.abs(outputs[:, 0] - target)
-        return tf.where(error < 1, 0.5 * error**2, error - 0.5)
+        return tf.where(error < self.delta, 0.5 * error**2, self.delta * (error - self.delta / 2))
 
     def observe(self, transitions: Transitions) -> None:
         """Shows real steps to the encoder, and updates the scale of each vector."""

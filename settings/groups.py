@@ -144,6 +144,9 @@ class LearningSettings:
     action_gap: float = setting(
         0.0, "advantage learning: how much to widen the best action's lead", least=0, most=0.99
     )
+    huber_delta: float = setting(
+        1.0, "TD errors beyond this count linearly, which underrates rare disasters", above=0
+    )
     size_batch: int = setting(64, "transitions in an update, real and imagined together", least=1)
     updates_per_step: float = setting(0.5, "Q updates for each real step", above=0, most=1000)
     updates_per_call: int = setting(16, "updates run in one compiled call", least=1, most=1024)
@@ -224,6 +227,9 @@ class DynaSettings:
         0.9, "imagination shrinks to nothing as the model's error nears this", above=0
     )
     horizon: int = setting(10, "the most steps in a rollout", least=1, most=1000)
+    rearranged_starts: float = setting(
+        0.0, "the share of rollouts that start from mirrored and shuffled grids", least=0, most=1
+    )
     rollouts_per_order: int = setting(256, "rollouts in one work order", least=1, most=65_536)
     imagined_per_step: float = setting(
         8.0, "transitions imagined for each real step", above=0, most=1e4

@@ -14,7 +14,7 @@ _OF_DYNA = (
 _OF_THE_LEARNED_MODEL = (
     *("world_model", "size_ensemble", "uncertainty_limit", "size_model", "size_bottleneck"),
     *("lr_model", "size_batch_model", "model_updates_per_step", "model_warmup", "max_model_error"),
-    *("model_settles", "prioritized_model"),
+    *("model_settles", "prioritized_model", "rearranged_starts"),
 )
 _OF_PROCESSES = ("gpu_explorer", "gpu_evaluator", "env_pipeline", "max_restarts")
 _DYNA_HOOKS = {"rollout_starts", "rollout_actions", "stop_rollouts", "imagine", "observe_imagined"}
@@ -57,7 +57,11 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
     if not config.imagined_share:
         unused = ("horizon", "epsilon_imagined", "uncertainty_limit", "prioritized_imagined")
         amounts = ("imagined_per_step", "rollouts_per_order", "size_buffer_imagined")
-        yield (*unused, *amounts, "max_model_error"), "imagined_share is 0"
+        yield (*unused, *amounts, "max_model_error", "rearranged_starts"), "imagined_share is 0"
+    if config.dyna_source == "env":
+        yield ("rearranged_starts",), "dyna_source is env"
+    if config.value_bins:
+        yield ("huber_delta",), "value_bins are learned by cross-entropy"
     if config.freq_eval:
         yield ("eval_every_steps",), "freq_eval replaces it"
     if not config.listen:

@@ -76,6 +76,17 @@ def test_the_view_turns_with_a_heading_and_holds_any_number_of_classes():
     assert np.count_nonzero(views[0]) == 25 + np.count_nonzero(turned[0]) - 1
 
 
+def test_a_crowd_fades_with_distance_faster_than_a_thing_that_is_alone():
+    spec = Spec("grid", (11, 11, 1), 2, (4,))
+    steps, encoder = Transitions.empty(spec, 1), Centred(spec, Config())
+    steps.obs[0, 5, 5], steps.obs[0, 5, 8], steps.obs[0, [2, 6], 5] = 1, 2, 3
+    encoder.study(steps)
+    encoder.object.assign([0, 1, 0, 0])
+    _, player, alone, crowd = encoder(steps.obs).numpy()[0, : 4 * 121].reshape(4, 11, 11)
+    found = player[5, 5], alone[5, 8], crowd[6, 5], crowd[2, 5]
+    assert found == pytest.approx((1, 2 / 13**0.5, 9 / 97**0.5, 17**-0.5))
+
+
 def test_a_tables_loss_is_the_likelihood_of_its_classes():
     table, rng = Table(Spec("discrete", (3,), 2, (3, 2, 3))), np.random.default_rng(0)
     logits, obs = rng.normal(size=(2, 5, 1, 1)).astype(np.float32), np.int32([[2, 1, 0]])
@@ -148,6 +159,22 @@ def test_an_object_that_lands_at_random_is_never_lost_or_doubled():
     landed = fit(spec, "mixture", steps).step(steps(2000).obs, np.zeros(2000), rng).next_obs
     assert (landed.sum(axis=(1, 2, 3)) == 1).all()
     assert landed.mean(axis=0).ravel() == pytest.approx(odds, abs=0.05)
+
+
+def test_an_imagined_episode_ends_exactly_when_two_things_meet():
+    """They land apart from each other, in more ways than the mixture has components."""
+    spec, rng = Spec("grid", (3, 2, 2), 2, (2, 2)), np.random.default_rng(0)
+
+    def steps(count=128):
+        made, places = Transitions.empty(spec, count), rng.integers(6, size=(2, count))
+        made.next_obs.reshape(count, 6, 2)[range(count), places, [[0], [1]]] = 1
+        made.terminated[:] = places[0] == places[1]
+        return made
+
+    outcome = fit(spec, "mixture", steps).step(steps(2000).obs, np.zeros(2000), rng)
+    met = outcome.next_obs.all(axis=3).any(axis=(1, 2))
+    assert (outcome.terminated == met).mean() > 0.99
+    assert met.mean() == pytest.approx(1 / 6, abs=0.04)
 
 
 def test_a_vectors_reward_and_ending_follow_from_the_observation_drawn():

@@ -61,6 +61,12 @@ def test_the_loss_weighs_each_transition_by_its_importance():
     assert float(loss) == pytest.approx((4 * 0.125 + 0.2 * 2.5) / 2)
 
 
+def test_an_error_within_huber_delta_counts_in_full():
+    agent = with_values(learner(huber_delta=2), [1, 3])
+    loss, _ = agent.loss(two_steps(), tf.constant([2.5, 0]))
+    assert float(loss) == pytest.approx((1.5**2 / 2 + 2 * (3 - 1)) / 2)
+
+
 def test_the_action_gap_lowers_the_target_of_the_worse_action_alone():
     agent = with_values(learner(action_gap=0.25), [1, 3])
     _, errors = agent.loss(two_steps(), tf.constant([10.0, 10.0]))

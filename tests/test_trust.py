@@ -113,3 +113,26 @@ def test_the_error_is_the_energy_distance_as_a_share_of_copyings(odds):
     admitted = 2 * odds * (1 - odds)
     assert trust.error == pytest.approx((1 - 2 * admitted) / (1 - admitted + 0.1), abs=0.04)
     assert Trust.from_stored(json.loads(json.dumps(dataclasses.asdict(trust)))) == trust
+
+
+@pytest.mark.parametrize(("together", "horizon"), [(True, 10), (False, 1)])
+def test_right_odds_for_each_cell_are_not_enough_for_a_long_rollout(together, horizon):
+    """Eight things each land on one of two cells. Drawn apart, 80% of steps change their count."""
+
+    class Lanes:
+        def __init__(self, together):
+            self.together = together
+
+        def step(self, obs, action, rng):
+            cells = rng.integers(2, size=obs.shape, dtype=np.uint8)
+            if self.together:
+                cells[:, :, 1] = 1 - cells[:, :, 0]
+            return Outcome(cells, 0 * action, action < 0, 0 * action)
+
+    spec, rng, trust = Spec("grid", (8, 2, 1), 1, (2,)), np.random.default_rng(0), Trust()
+    steps = Transitions.empty(spec, 4000)
+    for column in (steps.obs, steps.next_obs):
+        column[:] = Lanes(True).step(steps.obs, steps.action, rng).next_obs
+    trust.measure(spec, Lanes(together), steps, rng)
+    assert trust.horizon(SETTINGS) == horizon and trust.reliance(SETTINGS) > 0.9
+    assert trust.drifts[1] == pytest.approx(0 if together else 1 - 12_870 / 2**16, abs=0.02)

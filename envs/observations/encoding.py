@@ -172,7 +172,10 @@ def _shaped(batch: Array, shape: tuple[int, ...], name: str) -> Array:
     if batch.dtype.kind not in "biuf":
         raise UsageError(f"{name} must hold numbers, not {ascii(batch.flat[0])[:60]}")
     if not batch.ndim or [n for n in batch.shape[1:] if n != 1] != [n for n in shape if n != 1]:
-        raise UsageError(f"expected a batch of shape {shape} each, not {batch.shape}, for {name}")
+        advice = ": put a single one in a list" if batch.shape == shape else ""
+        raise UsageError(
+            f"expected a batch of shape {shape} each, not {batch.shape}, for {name}{advice}"
+        )
     require_finite(batch, "an observation from the environment")
     return batch.reshape(len(batch), *shape)
 

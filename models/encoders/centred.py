@@ -1,7 +1,6 @@
 """The general encoder for grids: a window around whatever the agent controls."""
 
 import itertools
-import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,8 @@ from .base import Encoder
 
 _REACH = 5  # cells from the centre to the rim
 _MANY_PLANES = 12  # with more, the rim is one cell nearer
+_FADING = (2.0, 1), (1.5, 2)  # alone, and in a crowd: beyond what distance, and by what power
+_EVEN_GAIN = 0.5  # with no object, and so no reason to favour the middle
 _LEAST_STEPS = 200
 _WORD = 31  # planes that one int32 holds
 
@@ -33,6 +34,7 @@ class Centred(Encoder):
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(spec, config)
         self.object = self.add_weight((sum(spec.classes),), "zeros", trainable=False)  # its planes
+        self._planes = np.array([(c, n) for c, own in enumerate(spec.classes) for n in range(own)])
         self._table = np.zeros(
             (len(controlled.candidates(spec)), spec.num_actions, controlled.OUTCOMES)
         )
@@ -43,8 +45,9 @@ class Centred(Encoder):
         self._shown = np.array(spec.classes) - 1
         self._shown[0] -= len(HEADINGS) * spec.has_agent
         self._reach = _REACH - int(self._shown.sum() > _MANY_PLANES)
-        # The steps studied, and then the mean number of cells in each plane.
-        self.census = self.add_weight((self._shown.sum() + 2,), "zeros", trainable=False)
+        self.studied = self.add_weight((), "zeros", trainable=False)  # steps
+        # Whether each plane has been in several cells at once. The first is the grid's inside.
+        self.crowded = self.add_weight((self._shown.sum() + 1,), "zeros", trainable=False)
 
     def study(self, transitions: Transitions) -> None:
         """Looks only at a run's first steps, and the first object found stands.
@@ -52,15 +55,15 @@ class Centred(Encoder):
         Any later change would alter the meaning of every input. And a policy that reacts to an
         object would make that object seem controlled.
         """
-        (studied, *means), size = self.census.numpy(), transitions.size
-        if studied >= max(self.config.learning_starts, 2 * _LEAST_STEPS):
+        if self.studied.numpy() >= max(self.config.learning_starts, 2 * _LEAST_STEPS):
             return
-        counts = [math.prod(self.spec.shape[:2])] + [
-            (transitions.obs[..., channel] == number + 1).sum() / size
+        self.studied.assign_add(transitions.size)
+        crowded = [True] + [
+            (transitions.obs[..., channel] == number + 1).sum(axis=(1, 2)).max() > 1
             for channel, shown in enumerate(self._shown)
             for number in range(shown)
         ]
-        self.census.assign([studied + size, *np.average([means, counts], 0, [studied, size])])
+        self.crowded.assign(np.maximum(self.crowded.numpy(), crowded))
         steps = transitions.take(~transitions.terminated)
         if steps.size and not self.object.numpy().any():
             self._table += controlled.tabulate(self.spec, steps.obs, steps.action, steps.next_obs)
@@ -71,8 +74,10 @@ class Centred(Encoder):
                 self.object.assign(controlled.candidates(self.spec)[found])
 
     def focus(self, grids: Array) -> Array:
-        found = self.object.numpy() > 0
-        return np.asarray(found[grids + _starts(self.spec.classes).ravel()].any(axis=-1))
+        found, held = self.object.value.numpy() > 0, np.zeros(grids.shape[:-1], bool)
+        for channel, number in self._planes[found]:
+            held |= grids[..., channel] == number
+        return held
 
     def call(self, obs: tf.Tensor) -> tf.Tensor:
         """The batch goes last and planes are bits, so that a CPU does many of both at once."""
@@ -86,13 +91,12 @@ class Centred(Encoder):
             view = tf.transpose(_window(view, place, reach), (0, 2, 1, 3))
         if spec.has_agent:
             heading = tf.reduce_max(numbers[0], axis=(0, 1)) - spec.first_agent_class
-            return tf.transpose(self._unpacked(_turned(view, heading)))
-        seen = [self._unpacked(view)]
+            return tf.transpose(self._unpacked(_turned(view, heading), self._gains(view)))
+        seen = [self._unpacked(view, self._gains(view))]
         seen += [tf.one_hot(*pair, axis=0) for pair in zip(places, sides, strict=True)]
         if max(sides) > 2 * self._reach + 1:
-            seen.append(
-                self._unpacked(cells) * tf.cast(tf.reduce_max(self.object) <= 0, tf.float32)
-            )
+            unfound = tf.cast(tf.reduce_max(self.object) <= 0, tf.float32)
+            seen.append(self._unpacked(cells, unfound * self._gains(cells)))
         return tf.transpose(tf.concat(seen, axis=0))
 
     def _mass(self, numbers: tf.Tensor) -> tf.Tensor:
@@ -114,14 +118,25 @@ class Centred(Encoder):
             words.append(tf.reduce_sum(bits, axis=0) + int(not first))
         return tf.stack(words)
 
-    def _unpacked(self, words: tf.Tensor) -> tf.Tensor:
-        """Returns [planes * cells, batch]. A goal's one cell weighs as much as all the walls."""
-        gains = tf.math.rsqrt(tf.maximum(self.census[1:], 1))
+    def _gains(self, view: tf.Tensor) -> tf.Tensor:
+        """Returns [planes, width, height, 1]: how brightly each cell of a view shows.
+
+        Far cells are many and seldom matter, so a network would fit their noise. A thing that is
+        alone of its kind, such as a ball or a goal, fades far more slowly than one of a crowd.
+        """
+        x, y = (np.arange(side, dtype=np.float32) - side // 2 for side in view.shape[1:3])
+        distance = np.hypot(x[:, None], y)[..., None]
+        alone, crowd = (1 / np.hypot(1, (distance / r) ** power) for r, power in _FADING)
+        sharp = tf.where(self.crowded[:, None, None, None] > 0, crowd, alone)
+        return tf.where(tf.reduce_max(self.object) > 0, sharp, _EVEN_GAIN)
+
+    def _unpacked(self, words: tf.Tensor, gains: tf.Tensor) -> tf.Tensor:
+        """Returns [planes * cells, batch]."""
         planes, cells = [], words.shape[1] * words.shape[2]
         for first, word in zip(itertools.count(0, _WORD), tf.unstack(words), strict=False):
             bits = 1 << np.arange(min(self._shown.sum() + 1 - first, _WORD), dtype=np.int32)
             on = tf.bitwise.bitwise_and(word, bits[:, None, None, None]) > 0
-            lit = tf.where(on, gains[first : first + _WORD, None, None, None], 0.0)
+            lit = tf.where(on, gains[first : first + _WORD], 0.0)
             planes.append(tf.reshape(lit, (len(bits) * cells, -1)))
         return tf.concat(planes, axis=0)
 

@@ -25,10 +25,11 @@ _FLAT_WIDTH = 4  # times size_model, which is the width of one cell
 
 
 class MixtureModel(WorldModel):
-    """One hidden cause is drawn for the whole step, and then every cell, the reward and the ending.
+    """One hidden cause is drawn for the whole step, then every cell, then reward and ending.
 
     That covers sticky actions, timers and jumps, which move many cells together. A class that real
     steps have always had in exactly one cell is drawn as one place, so it is never lost or doubled.
+    Reward and ending are read off the cells that were drawn, so a collision is never harmless.
     """
 
     xla = True
@@ -49,24 +50,47 @@ class MixtureModel(WorldModel):
             for place, table in enumerate(self.tables)
             if not table.spec.constant and (place or not main.is_grid)
         }
-        self.outcome = layers.Dense(_COMPONENTS * (len(REWARD_BINS) + 3))
+        self.causes = layers.Dense(_COMPONENTS)
+        self.changes = CellChanges(width // 2) if main.is_grid else None
 
-    def call(  # type: ignore[override]
-        self, obs: tf.Tensor, action: tf.Tensor, training: bool = False
-    ) -> tuple[dict[int, tf.Tensor], tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Returns logits: [components, size, cells, batch] for each part that changes, and then
-        [batch, components, ...] of the reward, the ending and the component itself."""
+    def call(self, obs: tf.Tensor, action: tf.Tensor) -> object:  # type: ignore[override]
+        """Builds every layer."""
+        return self._outcome(self._foresee(obs, action)[2], obs, obs)
+
+    def _foresee(
+        self, obs: tf.Tensor, action: tf.Tensor
+    ) -> tuple[dict[int, tf.Tensor], tf.Tensor, tf.Tensor]:
+        """Returns logits, [components, size, cells, batch] for each part that changes and
+        [batch, components] for the cause, and then [batch, features] that sum the step up."""
         parts, logits = split(self.spec, obs), {}
         planes = [table.planes(part) for table, part in zip(self.tables, parts, strict=True)]
-        flat = planes if self.cells is None else planes[1:]
-        known = [tf.reshape(x, (x.shape[0] * x.shape[1], -1)) for x in flat]
-        summary = tf.concat([tf.one_hot(action, self.spec.num_actions, axis=0), *known], axis=0)
+        actions = tf.one_hot(action, self.spec.num_actions, axis=0)
+        summary = tf.concat([actions, *self._flat(planes)], axis=0)
         if self.cells is not None:
             logits[0], summary = self.cells(planes[0], summary)
         summary = self.body(tf.transpose(summary))
         logits |= {int(at): head(summary, parts[int(at)]) for at, head in self.heads.items()}
-        rest = tf.reshape(self.outcome(summary), (-1, _COMPONENTS, len(REWARD_BINS) + 3))
-        return logits, rest[..., :-3], rest[..., -3:-1], rest[..., -1]
+        return logits, self.causes(summary), summary
+
+    def _outcome(
+        self, summary: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the logits of the reward and of the ending."""
+        pairs = zip(self.tables, split(self.spec, next_obs), strict=True)
+        planes = [table.planes(part)[: table.size] for table, part in pairs]
+        known = self._flat(planes)
+        if self.changes is not None:
+            main = self.tables[0]
+            known.append(
+                self.changes(main.planes(split(self.spec, obs)[0])[: main.size], planes[0])
+            )
+        logits = self.outcome(tf.concat([summary, tf.transpose(tf.concat(known, axis=0))], axis=1))
+        return logits[:, :-2], logits[:, -2:]
+
+    def _flat(self, planes: list[tf.Tensor]) -> list[tf.Tensor]:
+        """Returns [features, batch] for each part but a main grid."""
+        flat = planes if self.cells is None else planes[1:]
+        return [tf.reshape(x, (x.shape[0] * x.shape[1], -1)) for x in flat]
 
     def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
         for table, part in zip(self.tables, split(self.spec, next_obs), strict=True):
@@ -81,39 +105,35 @@ class MixtureModel(WorldModel):
         next_obs: tf.Tensor,
         terminated: tf.Tensor,
     ) -> tf.Tensor:
-        """Their sum, and its gradient, are those of the mixture's exact likelihood."""
-        logits, reward_logits, end_logits, prior = self(obs, action)
+        logits, causes, summary = self._foresee(obs, action)
         before, after = split(self.spec, obs), split(self.spec, next_obs)
         seen = [self.tables[at].surprise(own, before[at], after[at]) for at, own in logits.items()]
-        shares = two_hot(self.in_units(reward), REWARD_BINS)
-        ended = tf.one_hot(tf.cast(terminated, tf.int32), 2)
-        each = [
-            tf.transpose(tf.add_n(seen)),
-            -tf.reduce_sum(tf.nn.log_softmax(reward_logits) * shares[:, None], 2),
-            -tf.reduce_sum(tf.nn.log_softmax(end_logits) * ended[:, None], 2),
+        joint = tf.nn.log_softmax(causes) - tf.transpose(tf.add_n(seen))
+        truths = (
+            two_hot(self.in_units(reward), REWARD_BINS),
+            tf.one_hot(tf.cast(terminated, tf.int32), 2),
+        )
+        others = [
+            -tf.reduce_sum(tf.nn.log_softmax(own) * truth, axis=1)
+            for own, truth in zip(self._outcome(summary, obs, next_obs), truths, strict=True)
         ]
-        joint = tf.nn.log_softmax(prior) - tf.add_n(each)
-        posterior = tf.stop_gradient(tf.nn.softmax(joint))
-        others = [tf.reduce_sum(posterior * part, axis=1) for part in each[1:]]
-        return tf.stack([-tf.reduce_logsumexp(joint, axis=1) - tf.add_n(others), *others], axis=1)
+        return tf.stack([-tf.reduce_logsumexp(joint, axis=1), *others], axis=1)
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        logits, reward_logits, end_logits, prior = self(obs, action)
+        logits, causes, summary = self._foresee(obs, action)
         seeds = noise.split(seed, 3 + len(logits))
         cause = tf.one_hot(
-            self._draw(likely(prior, _LEAST_COMPONENT_ODDS), seeds.pop()), _COMPONENTS
+            self._draw(likely(causes, _LEAST_COMPONENT_ODDS), seeds.pop()), _COMPONENTS
         )
         parts, uncertainty = split(self.spec, obs), 0.0
         for at, own in logits.items():
             own = tf.add_n([x * cause[:, k] for k, x in enumerate(tf.unstack(own))])
             parts[at], unsure = self.tables[at].sample(own, parts[at], seeds.pop())
             uncertainty += unsure
-        reward_logits, end_logits = (
-            tf.reduce_sum(x * cause[..., None], 1) for x in (reward_logits, end_logits)
-        )
+        next_obs = join(parts) if self.spec.parts else parts[0]
+        reward_logits, end_logits = self._outcome(summary, obs, next_obs)
         reward = self.draw_reward(reward_logits, seeds.pop())
-        ended = self._draw(likely(end_logits), seeds.pop()) == 1
-        return join(parts) if self.spec.parts else parts[0], reward, ended, uncertainty
+        return next_obs, reward, self._draw(likely(end_logits), seeds.pop()) == 1, uncertainty
 
     def _draw(self, probabilities: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         chance = noise.uniform(tf.shape(probabilities[..., :1]), seed)
@@ -169,6 +189,21 @@ class CellRules(layers.Layer):
             if {abs(dx), abs(dy)} != {1, 2}
         ]
         return tf.reshape(tf.concat(near, 0), (len(near) * planes.shape[0], width * height, -1))
+
+
+class CellChanges(layers.Layer):
+    """Sums up what became of a grid: what met in any one cell, and how each plane's count moved."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(autocast=False)
+        self.meet, self.built = Linear(width), True
+        self.bias = self.add_weight((width, 1), "zeros")
+
+    def call(self, before: tf.Tensor, after: tf.Tensor) -> tf.Tensor:
+        """Takes [planes, cells, batch] twice, and returns [features, batch]."""
+        met = tf.reduce_max(self.meet(tf.concat([before, after], axis=0)), axis=1)
+        gained = tf.clip_by_value(tf.reduce_sum(after - before, axis=1), -2, 2)
+        return tf.concat([tf.nn.relu(met + self.bias), gained], axis=0)
 
 
 class FlatHead(layers.Layer):
