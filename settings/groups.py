@@ -142,7 +142,7 @@ class LearningSettings:
     gamma: float = setting(0.9, "the discount", least=0, most=1)
     n_step: int = setting(1, "rewards summed before bootstrapping", least=1, most=100)
     action_gap: float = setting(
-        0.0, "advantage learning: how much to widen the best action's lead", least=0, most=0.99
+        0.5, "advantage learning: how much to widen the best action's lead", least=0, most=0.99
     )
     huber_delta: float = setting(
         1.0, "TD errors beyond this count linearly, which underrates rare disasters", above=0
