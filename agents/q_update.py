@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from .. import logger
 from ..config import Config
 from ..errors import UsageError, require_finite
+from ..models.adam import Adam
 from ..models.compiled import Compiled, each_in_turn, means
 from ..models.q_network import QNetwork
 from ..specs import Array, Batch
@@ -32,7 +32,7 @@ class QUpdate:
         self._config, self._trainable = config, trainable
         self._online, self._target, self._policy = networks
         self._td_target, self._loss = td_target, loss
-        self.optimizer = keras.optimizers.Adam(config.lr, epsilon=1e-6)
+        self.optimizer = Adam(config.lr, epsilon=1e-6)
         self.optimizer.build(trainable)
         self._follow(1.0, 1.0)
         self.compiled = Compiled(self._updates, xla=self._online.xla)

@@ -26,7 +26,7 @@ COMMANDS = {
 def seconds(code: Path, arguments: list[str], cache: str) -> float:
     with tempfile.TemporaryDirectory() as logdir:
         command, started = [sys.executable, "main.py", *arguments, "--logdir", logdir], time.time()
-        env = os.environ | {"XDG_CACHE_HOME": cache}
+        env = os.environ | {"XDG_CACHE_HOME": cache, "PYTHONDONTWRITEBYTECODE": ""}
         subprocess.run(command, cwd=code, env=env, check=True, capture_output=True)
         return time.time() - started
 
@@ -34,6 +34,7 @@ def seconds(code: Path, arguments: list[str], cache: str) -> float:
 def main(commit: str, *names: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         unpack(commit, other := Path(folder))
+        seconds(other, COMMANDS["short"], folder)  # so that both have their bytecode
         for name in names or COMMANDS:
             with tempfile.TemporaryDirectory() as cache:
                 first = seconds(ROOT, COMMANDS[name], cache)

@@ -25,6 +25,12 @@ class Scorer:
         self._alone, self._most = alone, 1 if alone else many
         self._envs: list[TrackedEnv] = []
 
+    def open(self, levels: int) -> int:
+        """Makes the environments that so many levels need, and returns how many there are."""
+        while len(self._envs) < min(levels, self._most):
+            self._envs.append(TrackedEnv(self._game, self._arguments, self._watch))
+        return len(self._envs)
+
     def close(self) -> None:
         close_all(self._envs)
 
@@ -34,8 +40,7 @@ class Scorer:
         A `repeatable` policy always takes the same action in the same observation.
         """
         try:
-            while len(self._envs) < min(len(levels), self._most):
-                self._envs.append(TrackedEnv(self._game, self._arguments, self._watch))
+            self.open(len(levels))
             episodes = self._play(act, levels, repeatable and self._game.repeats_are_loops)
         finally:
             if self._alone:

@@ -12,6 +12,7 @@ from ..config import Config
 from ..errors import require_finite
 from ..specs import Array, Outcome, Spec, Transitions
 from . import registry
+from .adam import Adam
 from .compiled import Batched, Compiled, each_in_turn, means
 from .world_models import WorldModel
 from .world_models.base import REWARD_UNIT
@@ -64,7 +65,7 @@ class ModelTrainer:
 
     def __init__(self, dynamics: LearnedDynamics, lr: float) -> None:
         self._model, self._losses = dynamics.model, RowLosses(dynamics.model)
-        self._optimizer = keras.optimizers.Adam(lr, beta_2=0.99)
+        self._optimizer = Adam(lr, beta_2=0.99)
         self._optimizer.build(self._model.trainable_weights)
         self.compiled = Compiled(self._updates, xla=self._model.xla)
         self._tags: list[str] = []

@@ -15,7 +15,7 @@ from ..envs import Game
 from ..envs.collection import Collector, Level, Watch
 from ..envs.game import VALIDATION, Arguments
 from ..envs.scoring import Scorer, summarise
-from ..specs import Array
+from ..specs import Array, Transitions
 from .env_generator import LevelSource
 from .messages import Score, Scores
 
@@ -35,6 +35,19 @@ class Evaluator:
             for name, each in self._arguments.items()
         }
         self._levels: dict[tuple[str, int], list[Level]] = {}
+
+    def get_ready(self) -> None:
+        """Does ahead what the final evaluation would start with, while it has nothing to do."""
+        config, agent, spec = self._config, self._policy.agent, self._game.spec
+        most = min(config.final_episodes, config.envs_per_explorer)
+        for split in self._game.splits if self._game.has_layouts and most > 1 else ():
+            self._held_out(split, config.final_episodes)
+            most = self._scorers[split].open(config.final_episodes)
+        for rows in {1, min(most, 64), most}:
+            DQN.q_values(agent, np.zeros((rows, *spec.shape), spec.dtype))
+        if config.learns_model:
+            blank = Transitions.empty(spec, 64)
+            self._policy.dynamics.step(blank.obs, blank.action, np.random.default_rng(0))
 
     def work(self, task: Score) -> Scores:
         config, splits = self._config, self._game.splits

@@ -12,7 +12,7 @@ from .messages import Ended, Notice, Picture, Scalars
 from .progress import Progress, tell
 
 Callback = Callable[[int, dict[str, float]], Any]
-_MEMORY_SECONDS = 5.0
+_MEMORY_SECONDS = 5.0  # between measurements, or longer, to keep them to 1% of a core
 
 
 class Reporter:
@@ -24,7 +24,7 @@ class Reporter:
         callback: Callback | None,
     ) -> None:
         self._metrics, self._progress, self._callback = metrics, progress, callback
-        self._measure_memory, self._memory, self._memory_at = measure_memory, 0, -_MEMORY_SECONDS
+        self._measure_memory, self._memory, self._memory_due = measure_memory, 0, 0.0
         self.peak_memory = 0
         self.counters: dict[str, int] = {}
         self.ended: Ended | None = None
@@ -62,7 +62,8 @@ class Reporter:
                 self.stop_asked = answer is False or answer is np.False_
 
     def _memory_in_use(self) -> int:
-        if time.monotonic() - self._memory_at >= _MEMORY_SECONDS:
-            self._memory, self._memory_at = self._measure_memory(), time.monotonic()
+        if (now := time.monotonic()) >= self._memory_due:
+            before, self._memory = time.process_time(), self._measure_memory()
+            self._memory_due = now + max(_MEMORY_SECONDS, 100 * (time.process_time() - before))
             self.peak_memory = max(self.peak_memory, self._memory)
         return self._memory

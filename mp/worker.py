@@ -56,6 +56,8 @@ class Worker:
         """Returns, or raises, with every environment closed."""
         with closing(self.role):
             link.send(self.hello)
+            if isinstance(self.role, Evaluator):
+                self.role.get_ready()
             while order := link.receive():
                 if order.epoch == self.hello.epoch:
                     link.send(self.carry_out(order))

@@ -11,6 +11,7 @@ from dyna_dqn.agents.losses import double_q_target
 from dyna_dqn.agents.methods import make_learner
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.models.adam import Adam
 from dyna_dqn.models.attention import top_k_attention
 from dyna_dqn.models.dynamics import LearnedDynamics, ModelTrainer
 from dyna_dqn.models.encoders.grids import Egocentric
@@ -312,3 +313,23 @@ def test_an_ensemble_of_equal_members_is_certain(spec, name):
     assert dynamics.step(*step).uncertainty.mean() > 0
     second.set_weights(first.get_weights())
     assert not dynamics.step(*step).uncertainty.any()
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_the_optimizer_takes_the_steps_that_kerass_own_does(tensorflow, xla):
+    def trained(kind):
+        weights = [tf.keras.Variable(np.float32([1, -2, 3])), tf.keras.Variable(np.ones(2))]
+        optimizer = kind(0.1, beta_2=0.99, epsilon=1e-3)
+        optimizer.build(weights)
+
+        @tf.function(jit_compile=xla, autograph=False)
+        def step():
+            with tf.GradientTape() as tape:
+                losses = tf.gather(weights[0], [0, 1]) ** 2, weights[1] ** 3
+            optimizer.apply(tape.gradient(losses, weights), weights)
+
+        for _ in range(5):
+            step()
+        return np.concatenate([each.numpy() for each in weights])
+
+    assert trained(Adam) == pytest.approx(trained(tf.keras.optimizers.Adam), abs=1e-5)

@@ -1,6 +1,7 @@
 """What RandDistShift's environment, true dynamics and solver agree on."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from ..observations.palette import Palette, cell
 
@@ -41,4 +42,10 @@ class Rules:
         return len(_CELLS) if self.key else KEY
 
     def palette(self) -> Palette:
-        return Palette(_CELLS[: self.agent], coloured=self.colours)
+        return _palette(self.agent, self.colours)
+
+
+@cache
+def _palette(classes: int, coloured: bool) -> Palette:
+    """Hundreds of environments share it."""
+    return Palette(_CELLS[:classes], coloured=coloured)

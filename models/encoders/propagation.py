@@ -84,6 +84,12 @@ def spread(source: tf.Tensor, gates: tf.Tensor, offsets: Sequence[int], rounds: 
         return x[reach + offset : reach + offset + cells]
 
     def settle(step: Callable[[tf.Tensor], tf.Tensor], start: tf.Tensor) -> tf.Tensor:
+        if tf.executing_eagerly():  # as when a network is built, on a grid that settles at once
+            now = padded(start)
+            for _ in range(rounds):
+                if np.array_equal(now, now := padded(step(now))):
+                    break
+            return now
         # A loop, because XLA would fuse unrolled rounds and recompute each many times over.
         return tf.while_loop(
             lambda _: True, lambda x: [padded(step(x))], [padded(start)], maximum_iterations=rounds

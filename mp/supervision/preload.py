@@ -18,6 +18,7 @@ runtime.import_tensorflow()
 for name in spared:
     del sys.modules[name]
 
+from ...envs.randdistshift import game  # noqa: E402, F401  (and MiniGrid, a quarter of a second)
 from .. import learner, worker  # noqa: E402, F401
 
 gc.freeze()

@@ -1,0 +1,37 @@
+"""The optimizer."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+class Adam(keras.optimizers.Adam):
+    """Keras's Adam, with one operation for each variable in place of about forty.
+
+    Those would be a third of an update's graph, and so of the wait for a run to start.
+    """
+
+    def apply(self, grads: Any, trainable_variables: Any = None) -> None:
+        step = tf.cast(self.iterations + 1, tf.float32)
+        rates = tf.constant(self.beta_1), tf.constant(self.beta_2)
+        self._numbers = *(rate**step for rate in rates), *rates, tf.constant(self.epsilon)
+        super().apply(grads, trainable_variables)
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        if variable.dtype != tf.float32:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        place, numbers = self._get_variable_index(variable), self._numbers
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[place].handle,
+            v=self._velocities[place].handle,
+            beta1_power=numbers[0],
+            beta2_power=numbers[1],
+            lr=learning_rate,
+            beta1=numbers[2],
+            beta2=numbers[3],
+            epsilon=numbers[4],
+            grad=tf.convert_to_tensor(gradient),
+        )
