@@ -76,6 +76,7 @@ class Dyna(DQN):
 
     def observe(self, transitions: Transitions) -> None:
         """Tests the model on half of the fresh transitions, and only then lets it train on them."""
+        self._note_cost(transitions)
         if self.model_trainer:
             with self.metrics.timing("Time/learner_model"):
                 self.trust.note_rewards(transitions.reward)
@@ -179,9 +180,13 @@ class Dyna(DQN):
         return self.trust.reliance(self.config) if self.model_trainer else 1.0
 
     def batch_sources(self) -> list[tuple[Replay, int, float]]:
-        """Only real rewards are favoured: among imagined ones, a young model's mistakes abound."""
-        config = self.config
-        share = config.imagined_share * self.reliance if len(self.imagined_replay) else 0
+        """Only real rewards are favoured: among imagined ones, a young model's mistakes abound.
+
+        While every step costs the same, all that drives exploring is that Q has not yet fallen
+        where the agent has not been. Imagined steps would make it fall everywhere, so they wait.
+        """
+        config, usable = self.config, len(self.imagined_replay) and not self.counters.only_cost
+        share = config.imagined_share * self.reliance if usable else 0
         imagined = round(config.size_batch * share)
         self.counters.imagined_used += imagined * config.updates_per_call
         self.metrics.mean("Dyna/imagined_share", imagined / config.size_batch)
@@ -200,6 +205,13 @@ class Dyna(DQN):
             values["Model/error"] = self.trust.error
             values["Model/observation_error"] = self.trust.observation_error
         return values
+
+    def _note_cost(self, fresh: Transitions) -> None:
+        counters = self.counters
+        if counters.real_steps <= fresh.size:  # the run's first steps
+            counters.only_cost = max(-float(fresh.reward[0]), 0.0)
+        if (fresh.reward != -counters.only_cost).any() or fresh.terminated.any():
+            counters.only_cost = 0.0
 
     def _test_model(self, fresh: Transitions) -> None:
         assert self.dynamics

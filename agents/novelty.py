@@ -61,7 +61,8 @@ class Novelty:
     def _places(self, obs: Array) -> Array:
         """Returns [3, batch]: where each observation, situation and surroundings are counted."""
         views = [obs, *self._views(obs)] if self._spec.main.kind == "grid" else [obs] * 3
-        return np.array([_slots(view, salt) for salt, view in enumerate(views)]) % len(self._tried)
+        slots = [_slots(view, salt) % len(self._tried) for salt, view in enumerate(views)]
+        return np.array(slots)
 
     def _views(self, obs: Array) -> tuple[Array, Array]:
         """Surroundings are the classes in view, and the cell faced, or else the four beside."""

@@ -38,7 +38,7 @@ def rearranged(spec: Spec, obs: Array, share: float, rng: np.random.Generator) -
 
 def _move(planes: Array, lone: Array, seen: Array, rng: np.random.Generator) -> None:
     """In each grid, one thing that is alone of its kind swaps with a cell that is most like it."""
-    rows, things = np.arange(len(planes)), lone[planes].any(axis=2)
+    rows, things = np.arange(len(planes)), np.asarray(lone[planes].any(axis=2))
     source = (things + rng.random(things.shape)).argmax(axis=1)
     thing = planes[rows, source]
     fits = seen.T[thing].all(axis=1) & seen[source[:, None, None], planes].all(axis=2) & ~things

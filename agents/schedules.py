@@ -18,6 +18,7 @@ class Counters:
     dropped_steps: int = 0  # the part of imagined_steps that was not trusted
     imagined_used: int = 0  # places in Q batches that imagined transitions filled
     rewarded: bool = False  # whether any real step has had a reward
+    only_cost: float = 0.0  # what each real step has lost, until one differs or ends its episode
     rewards_seen: int = 0
     reward_squares: float = 0.0
 

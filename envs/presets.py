@@ -54,6 +54,7 @@ GRID: dict[str, Any] = GENERAL | {
     "size_batch": 64,
     "gamma": 0.95,
     "action_gap": 0.5,
+    "n_step": 5,
     "huber_delta": 20.0,
     "lr": 1.5e-3,
     "lr_final_share": 0.1,
@@ -79,6 +80,16 @@ DISCRETE: dict[str, Any] = GRID | {
     "imagined_per_step": 32.0,
     "imagined_share": 0.9,
     "rearranged_starts": 0.0,
+}
+
+VECTOR: dict[str, Any] = GENERAL | {
+    "world_model": "chained",
+    "prioritized_model": True,
+    "persistence": 100,
+    "lr": 1.5e-3,
+    "lr_final_share": 0.3,
+    "n_step": 5,
+    "action_gap": 0.25,
 }
 
 PIXELS: dict[str, Any] = GENERAL | {
@@ -111,10 +122,15 @@ PIXELS: dict[str, Any] = GENERAL | {
 _MOST_FOR_A_MIXTURE = 10_000  # cells times classes
 _PLAIN_MODELS = {"vector": "mlp", "discrete": "mlp", "grid": "grid", "pixels": "pixels"}
 BY_KIND: dict[Kind, dict[str, Any]] = {
-    "vector": GENERAL | {"world_model": "chained", "action_gap": 0.75, "persistence": 100},
+    "vector": VECTOR,
     "discrete": DISCRETE,
     "grid": GRID,
     "pixels": PIXELS,
+}
+# Where the best trial of a method without a model differed; see sweeps/tune_*.yaml.
+_WITHOUT_A_MODEL: dict[Kind, dict[str, Any]] = {
+    "grid": {"lr": 2.7e-3, "action_gap": 0.25, "novelty": 0.5},
+    "vector": {"lr": 1.7e-3, "action_gap": 0.5},
 }
 _DEFAULTS_WITHOUT_A_MODEL = {"epsilon_share": 0.03}
 _OF_THE_MAZE = {"steps_stop": 30_000, "gamma": 0.9, "eval_episodes": 50, "final_episodes": 1000}
@@ -149,11 +165,12 @@ def for_run(
 ) -> dict[str, Any]:
     """Returns a game's preset, fitted to the method and the networks that were `given`."""
     found = dict(of_game)
-    if "type_extractor" not in found:  # RandDistShift, which the defaults suit
-        if given.get("type_extractor") == "centred":
-            found = for_spec(spec) | _OF_THE_MAZE | found
-        elif not imagines:
-            found |= _DEFAULTS_WITHOUT_A_MODEL
+    # RandDistShift has no preset, since the defaults are its own.
+    if "type_extractor" not in found and given.get("type_extractor") == "centred":
+        found = for_spec(spec) | _OF_THE_MAZE | found
+    if not imagines:
+        general = "type_extractor" in found
+        found |= _WITHOUT_A_MODEL.get(spec.main.kind, {}) if general else _DEFAULTS_WITHOUT_A_MODEL
     if given.get("world_model", "mixture") != "mixture":
         found |= _other_width(spec)
     if game.game == "CartPole-v1":

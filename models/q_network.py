@@ -71,15 +71,20 @@ class QNetwork(layers.Layer):
         """The layers build themselves in the first call."""
 
     def call(self, obs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        x = self._features(obs)
+        x = self.features(obs)
         if self.legality is not None and training:
             legal = tf.cast(split(self.spec, obs)[1], tf.float32)
             self.add_loss(
                 tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(legal, self.legality(x)))
             )
-        outputs = tf.reshape(self.head(x), (-1, *self.head_shape))
+        return self.outputs(x)
+
+    def outputs(self, features: tf.Tensor) -> tf.Tensor:
+        """The heads: [batch, size_hidden] -> [batch, actions, bins]."""
+        outputs = tf.reshape(self.head(features), (-1, *self.head_shape))
         if self.state_head is not None:  # Wang et al. (2016)
-            outputs += self.state_head(x)[:, None] - tf.reduce_mean(outputs, 1, keepdims=True)
+            mean = tf.reduce_mean(outputs, 1, keepdims=True)
+            outputs += self.state_head(features)[:, None] - mean
         return outputs
 
     @property
@@ -100,7 +105,7 @@ class QNetwork(layers.Layer):
     def guess_legal(self, obs: tf.Tensor) -> tf.Tensor:
         """Returns the mask that the rest of `obs` suggests, for a caller who has none."""
         assert self.legality is not None
-        logits = self.legality(self._features(obs))
+        logits = self.legality(self.features(obs))
         return logits >= tf.minimum(tf.reduce_max(logits, axis=1, keepdims=True), 0)
 
     def values(self, outputs: tf.Tensor) -> tf.Tensor:
@@ -134,7 +139,8 @@ class QNetwork(layers.Layer):
             weight.assign(weight * (self.reward_unit / unit))
         self.reward_unit.assign(unit)
 
-    def _features(self, obs: tf.Tensor) -> tf.Tensor:
+    def features(self, obs: tf.Tensor) -> tf.Tensor:
+        """Returns the last hidden layer, from which `outputs` are read."""
         parts = split(self.seen, split(self.spec, obs)[0] if self.spec.masked else obs)
         for place, standardizer in self.standardizers.items():
             parts[int(place)] = standardizer(parts[int(place)])

@@ -16,7 +16,7 @@ from dyna_dqn.mp.env_generator import LevelSource
 from dyna_dqn.mp.explorer import Explorer
 from dyna_dqn.mp.messages import Collect, Imagine
 from dyna_dqn.specs import Outcome, Spec, Transitions
-from tests.agents import fake_actor
+from tests.agents import fake_actor, fake_learner
 
 GAME = open_game(Config(size_world=5))
 STARTS = GAME.layouts({}, range(100))[..., None]
@@ -165,3 +165,24 @@ def test_planes_that_are_no_stack_of_frames_are_not_trusted():
     trust = Trust()
     trust.measure(spec, model, rows, rng)
     assert trust.reliance(GAME.config) == 0
+
+
+@pytest.mark.parametrize(
+    ("rewards", "ends", "used"),
+    [
+        ((-1, -1, -1), False, [0, 0, 0]),
+        ((-1, -1, -1), True, [0, 32, 32]),
+        ((-1, -2, -1), False, [0, 32, 32]),
+        ((0, 0, 0), False, [32, 32, 32]),
+        ((1, -1, -1), False, [32, 32, 32]),
+    ],
+)
+def test_imagined_steps_wait_while_every_real_one_costs_the_same(rewards, ends, used):
+    agent = fake_learner(GAME.spec, GAME.config.replace(learn_dyna_model=False, return_min=None))
+    agent.observe_imagined(Transitions.empty(GAME.spec, 4), 0)
+    for number, reward in enumerate(rewards):
+        chunk = Transitions.empty(GAME.spec, 4)
+        chunk.reward[:], chunk.terminated[0] = reward, ends and number == 1
+        agent.count_steps(chunk.size, 0)
+        agent.observe(chunk)
+        assert agent.batch_sources()[1][1] == used[number]
