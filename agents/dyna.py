@@ -81,8 +81,7 @@ class Dyna(DQN):
             with self.metrics.timing("Time/learner_model"):
                 self.trust.note_rewards(transitions.reward)
                 self._test_model(transitions.take(slice(transitions.size // 2, None)))
-            effort = self.trust.effort() if self.model_ready else 1.0
-            effort = min(effort, self.schedules.settling)
+            effort = self.trust.effort(self.schedules.settling) if self.model_ready else 1.0
             self.limiter.earn_model_updates(transitions.size, effort)
         if self.model_ready:
             self.limiter.earn_imagination(transitions.size)

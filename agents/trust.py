@@ -78,11 +78,16 @@ class Trust:
         """Returns the factor, from 0 to 1, on the share of imagined transitions in a batch."""
         return max(0.0, 1 - self.error / config.max_model_error)
 
-    def effort(self) -> float:
-        """Returns the factor on the number of model updates. What looks like noise may not be."""
+    def effort(self, settled: float = 1.0) -> float:
+        """Returns the factor on the number of model updates. What looks like noise may not be.
+
+        It stays below `settled`, unless rewards or endings go wrong, as they do once a policy has
+        found a flaw in the model.
+        """
         reward_miss = self.reward_miss / (self.largest_reward or 1.0)
         missed = self.observation_error + reward_miss + self.termination_miss
-        return float(np.clip(max(missed, self.reward_loss) / _ACCURATE, _LEAST_EFFORT, 1))
+        most = min(max(settled, 2 * sum(self.errors[:2])), 1)
+        return float(np.clip(max(missed, self.reward_loss) / _ACCURATE, _LEAST_EFFORT, most))
 
     def note_rewards(self, rewards: Array) -> None:
         self.largest_reward = max(self.largest_reward, float(np.abs(rewards).max()))

@@ -136,3 +136,8 @@ def test_right_odds_for_each_cell_are_not_enough_for_a_long_rollout(together, ho
     trust.measure(spec, Lanes(together), steps, rng)
     assert trust.horizon(SETTINGS) == horizon and trust.reliance(SETTINGS) > 0.9
     assert trust.drifts[1] == pytest.approx(0 if together else 1 - 12_870 / 2**16, abs=0.02)
+
+
+@pytest.mark.parametrize(("errors", "effort"), [([0, 0, 0.8], 0.25), ([0.3, 0.1, 0], 0.8)])
+def test_a_settled_model_goes_back_to_work_when_its_rewards_or_endings_go_wrong(errors, effort):
+    assert Trust(errors=errors).effort(settled=0.25) == pytest.approx(effort)
