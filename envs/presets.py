@@ -68,16 +68,19 @@ GRID: dict[str, Any] = GENERAL | {
     "prioritized_model": True,
 }
 
-# Its networks are small, so it can afford more updates and more imagination.
+# Its networks are small, so it can afford more updates and more imagination. A model that learns
+# gently pays a little for near misses, and Q can follow that lead only if luck does not drown it.
 DISCRETE: dict[str, Any] = GRID | {
     "type_extractor": "mlp",
     "lr": 1e-3,
-    "n_step": 1,
-    "action_gap": 0.0,
+    "huber_delta": 0.2,
+    "priority_beta": 1.0,
     "novelty": 0.5,
     "size_batch": 128,
     "updates_per_step": 1.0,
-    "imagined_per_step": 32.0,
+    "lr_model": 1.5e-3,
+    "prioritized_model": False,
+    "imagined_per_step": 48.0,
     "imagined_share": 0.9,
     "rearranged_starts": 0.0,
 }
