@@ -242,6 +242,8 @@ def _settle_in(name: str) -> None:
     signals.leave_to_main()
     runtime.die_with_parent()
     runtime.name_process(f"dyna:{name}")
+    for crash in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE):
+        signal.signal(crash, signal.SIG_DFL)  # importing pygame turns each into a SIGABRT
     faulthandler.enable()  # a crash in native code still shows where it happened
 
     sys.breakpointhook = _skip_breakpoint
