@@ -14,6 +14,10 @@ os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
 if "TF_XLA_FLAGS" not in os.environ:
     compiled = tempfile.TemporaryDirectory()
     os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={compiled.name}"
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes"
+)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of many launches compiles the source
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # or runs would inherit a `nohup`
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

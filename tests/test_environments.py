@@ -304,7 +304,7 @@ def test_a_single_copy_in_all_trains_inline_exactly_as_processes_would(tmp_path,
 def test_every_environment_is_closed_by_a_run_and_by_the_commands(tmp_path, tensorflow):
     (held := tmp_path / "held").mkdir()
     settings = BRIEF | {"game": "tests.cues:Licensed", "env_kwargs": {"folder": str(held)}}
-    folder = train(tmp_path / "runs", settings, method="DQN_Dyna").folder
+    folder = train(tmp_path / "runs", settings, method="DQN_Dyna", world_model="mlp").folder
     assert main(["evaluate", str(folder)]) == 0
     assert main(["play", str(folder), "--gif", str(tmp_path / "a.gif")]) == 0
     assert not list(held.iterdir())

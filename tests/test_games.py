@@ -17,6 +17,9 @@ BRIEF = {
     "steps_stop": 384,
     "learning_starts": 128,
     "model_warmup": 4,
+    "model_updates_per_step": 0.06,
+    "imagined_per_step": 0.5,
+    "rollouts_per_order": 16,
     "max_episode_steps": 30,
     "size_buffer": 1000,
     "envs_per_explorer": 2,
@@ -52,10 +55,9 @@ def check_brief_run(tmp_path, game, splits=("train",), **settings):
     return run
 
 
-@pytest.mark.parametrize(
-    "game", ["CartPole-v1", "MiniGrid-DoorKey-5x5-v0", "ALE/Pong-v5", "RandDistShiftKey-v0"]
-)
+@pytest.mark.parametrize("game", ["MiniGrid-DoorKey-5x5-v0", "ALE/Pong-v5", "RandDistShiftKey-v0"])
 def test_each_family_trains(tmp_path, tensorflow, game):
+    """CartPole has a whole sweep of its own."""
     run = check_brief_run(tmp_path, game)
     assert "WARN" not in run.output
     judged = game.startswith(("MiniGrid", "RandDistShift"))
@@ -96,7 +98,7 @@ def test_a_game_with_no_limit_of_its_own_is_capped():
 def test_dyna_star_without_true_dynamics_takes_its_outcomes_from_the_game(tmp_path):
     run = train(
         tmp_path,
-        BRIEF,
+        BRIEF | {"updates_per_step": 0.001},
         size_chunk=32,
         game="MiniGrid-Empty-5x5-v0",
         learn_dyna_model=0,

@@ -105,9 +105,11 @@ def test_an_imagined_reward_is_never_larger_than_the_largest_real_one(tmp_path):
     assert dict(rig.agent.imagined_replay.state())["reward"].min() == -REAL
 
 
-def test_model_updates_thin_out_once_the_model_has_settled(tmp_path):
+def test_model_updates_thin_out_once_the_model_has_settled(tmp_path, monkeypatch):
     """0.4 a step for 200 steps, and then 0.4 * 200 / step, at each chunk's end."""
-    rig = Rig(tmp_path, model_updates_per_step=0.4, model_settles=200, model_warmup=10**6).run()
+    step = PerfectModel.step
+    monkeypatch.setattr(PerfectModel, "step", lambda self, obs, *rest: step(self, obs + 1, *rest))
+    rig = Rig(tmp_path, model_updates_per_step=0.4, model_settles=200).run()
     expected = 80 + sum(50 * 80 / step for step in range(250, 1001, 50))
     assert rig.counters.model_updates == pytest.approx(expected, abs=2)
 

@@ -37,9 +37,8 @@ def config(**settings):
 
 
 def learner(**settings):
-    return make_learner(
-        SimpleNamespace(spec=STATES), config(**{"method": "DQN", "dueling": 0} | settings), 0
-    )
+    plain = {"method": "DQN", "dueling": 0, "action_gap": 0, "huber_delta": 1}
+    return make_learner(SimpleNamespace(spec=STATES), config(**plain | settings), 0)
 
 
 def with_values(agent, values):

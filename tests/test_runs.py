@@ -52,7 +52,7 @@ def test_a_run_learns_is_found_finished_extends_and_seeds_another(tmp_path, tens
     assert run.summary["real_steps"] == len(ledger.read_text()) == 2000
     assert_steps_only_rise(run)
 
-    heir = train(tmp_path / "heir", init_from=run.folder, steps_stop=10)
+    heir = train(tmp_path / "heir", init_from=run.folder, steps_stop=10, eager=1)
     assert (heir.summary["real_steps"], heir.summary["updates"]) == (10, 0)
     assert heir.summary["eval"]["train"]["success"] == 1
 
@@ -74,7 +74,7 @@ def test_every_stop_signal_saves_and_the_same_command_goes_on(tmp_path):
         (os.killpg, signal.SIGUSR1),
         (os.kill, signal.SIGUSR2),
     ):
-        with Run(tmp_path, steps_stop=10**6) as run:
+        with Run(tmp_path, method="DQN", steps_stop=10**6) as run:
             run.until_step(reached + 100)
             send(run.process.pid, number)
             run.finish(128 + number)
@@ -82,7 +82,7 @@ def test_every_stop_signal_saves_and_the_same_command_goes_on(tmp_path):
         assert run.summary["status"] == "interrupted"
         reached = run.summary["real_steps"]
         assert open_checkpoint(run.folder).counters["real_steps"] == reached
-    run = train(tmp_path, steps_stop=reached + 1000)
+    run = train(tmp_path, method="DQN", steps_stop=reached + 1000)
     assert f"from step {reached:,}" in run.output
     assert run.summary["real_steps"] == reached + 1000
     assert run.summary["eval"]["train"]["success"] == 1

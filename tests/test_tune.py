@@ -226,7 +226,9 @@ def test_a_signal_stops_the_search_and_it_goes_on_as_it_would_have(tune, tmp_pat
     thread.join()
     assert tune.states == ["complete", "running"] and tune(SMALL) == 0
     (tmp_path / "other").mkdir()
-    assert (unbroken := Tuner(tmp_path / "other"))(SMALL) == 0 and unbroken.trials == tune.trials
+    assert (unbroken := Tuner(tmp_path / "other"))(SMALL) == 0
+    untimed = {"share_run": ""}  # how far a pruned trial got depends on when it was looked at
+    assert [t | untimed for t in unbroken.trials] == [t | untimed for t in tune.trials]
 
 
 def test_settings_that_clash_fail_their_trial_and_all_failing_is_an_error(
