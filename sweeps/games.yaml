@@ -9,9 +9,5 @@ games:
   MiniGrid-DoorKey-5x5-v0:
   MiniGrid-Fetch-5x5-N2-v0:
   MiniGrid-GoToDoor-5x5-v0:
-  ButtonGrid-v0:
 arms:
   Dyna:
-  DQN:
-    method: DQN
-    games: [ButtonGrid-v0]
