@@ -98,7 +98,7 @@ def test_a_game_with_no_limit_of_its_own_is_capped():
 def test_dyna_star_without_true_dynamics_takes_its_outcomes_from_the_game(tmp_path):
     run = train(
         tmp_path,
-        BRIEF | {"updates_per_step": 0.001},
+        BRIEF,
         size_chunk=32,
         game="MiniGrid-Empty-5x5-v0",
         learn_dyna_model=0,

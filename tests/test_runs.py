@@ -52,7 +52,7 @@ def test_a_run_learns_is_found_finished_extends_and_seeds_another(tmp_path, tens
     assert run.summary["real_steps"] == len(ledger.read_text()) == 2000
     assert_steps_only_rise(run)
 
-    heir = train(tmp_path / "heir", init_from=run.folder, steps_stop=10, eager=1)
+    heir = train(tmp_path / "heir", init_from=run.folder, steps_stop=10)
     assert (heir.summary["real_steps"], heir.summary["updates"]) == (10, 0)
     assert heir.summary["eval"]["train"]["success"] == 1
 
