@@ -30,21 +30,29 @@ class Deadline:
 
     @contextmanager
     def enforced(self) -> Iterator[None]:
-        """Raises `Overdue` inside the block. Only the main thread can be interrupted."""
+        """Raises `Overdue` inside the block. Only the main thread can be interrupted.
+
+        The time runs in two halves, so that a pause by Ctrl-Z uses up only one.
+        """
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        started, handler = time.monotonic(), signal.signal(signal.SIGALRM, _interrupt)
-        theirs, interval = signal.setitimer(signal.ITIMER_REAL, self.seconds, 1.0)
+        started, handler = time.monotonic(), signal.signal(signal.SIGALRM, self._at_half_time)
+        theirs, interval = signal.setitimer(signal.ITIMER_REAL, self.seconds / 2)
         try:
             yield
             self._slowest = max(self._slowest or 0, time.monotonic() - started)
         finally:
+            signal.signal(signal.SIGALRM, lambda *_: None)  # or half time could restart the timer
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, handler)
             if theirs:
                 left = max(theirs - (time.monotonic() - started), 1e-3)
                 signal.setitimer(signal.ITIMER_REAL, left, interval)
+
+    def _at_half_time(self, *_: object) -> None:
+        signal.signal(signal.SIGALRM, _interrupt)
+        signal.setitimer(signal.ITIMER_REAL, self.seconds / 2, 1.0)
 
 
 def _interrupt(*_: object) -> None:

@@ -67,14 +67,15 @@ def test_overwrite_starts_again_and_spares_other_files(tmp_path):
 
 
 def test_every_stop_signal_saves_and_the_same_command_goes_on(tmp_path):
-    reached = 0
+    # A late signal leaves epsilon high, and only one-step returns are then sure to be right.
+    base, reached = CORRIDOR | {"method": "DQN", "n_step": 1}, 0
     for send, number in (
         (os.killpg, signal.SIGINT),
         (os.kill, signal.SIGTERM),
         (os.killpg, signal.SIGUSR1),
         (os.kill, signal.SIGUSR2),
     ):
-        with Run(tmp_path, method="DQN", steps_stop=10**6) as run:
+        with Run(tmp_path, base, steps_stop=10**6) as run:
             run.until_step(reached + 100)
             send(run.process.pid, number)
             run.finish(128 + number)
@@ -82,7 +83,7 @@ def test_every_stop_signal_saves_and_the_same_command_goes_on(tmp_path):
         assert run.summary["status"] == "interrupted"
         reached = run.summary["real_steps"]
         assert open_checkpoint(run.folder).counters["real_steps"] == reached
-    run = train(tmp_path, method="DQN", steps_stop=reached + 1000)
+    run = train(tmp_path, base, steps_stop=reached + 1000)
     assert f"from step {reached:,}" in run.output
     assert run.summary["real_steps"] == reached + 1000
     assert run.summary["eval"]["train"]["success"] == 1

@@ -10,6 +10,7 @@ import time
 import pytest
 
 from dyna_dqn import api
+from dyna_dqn.envs.deadlines import Deadline, Overdue
 from dyna_dqn.experiments.sweep import jobs
 from dyna_dqn.main import main
 from dyna_dqn.mp.channels import PLENTY_OF_WORK
@@ -150,3 +151,12 @@ except ValueError as error:
     said = "dyna-dqn needs Linux or macOS: on Windows, run it in WSL\n"
     process = python(code, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     assert process.communicate() == (f"2\n{said}", f"error: {said}")
+
+
+def test_a_pause_does_not_make_a_reset_overdue():
+    """However long a process was stopped, it wakes to one alarm."""
+    with Deadline(300).enforced():
+        signal.raise_signal(signal.SIGALRM)
+        assert 100 < signal.getitimer(signal.ITIMER_REAL)[0] <= 150
+        with pytest.raises(Overdue):
+            signal.raise_signal(signal.SIGALRM)
