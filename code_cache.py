@@ -16,6 +16,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _FLAG = "--tf_xla_persistent_cache_directory"
+# XLA's older code generator compiles our networks sooner, and a model's updates run faster.
+_OPTIONS, _EMITTERS = "--xla_backend_extra_options", "xla_cpu_disable_new_fusion_emitters"
 _MOST_BYTES = 500e6
 _LEAST_FREE_BYTES = 1e9
 _traced = Counter[str]()
@@ -23,6 +25,7 @@ _traced = Counter[str]()
 
 def prepare() -> None:
     """Points TensorFlow at the cache, unless the user has chosen one, or there is no room."""
+    _choose_emitters()
     if _FLAG in (flags := os.environ.get("TF_XLA_FLAGS", "")):
         return
     with suppress(OSError, RuntimeError, importlib.metadata.PackageNotFoundError):
@@ -60,10 +63,18 @@ def stable_names(topic: str) -> Iterator[None]:
         ops.uid = usual
 
 
+def _choose_emitters() -> None:
+    flags = os.environ.get("XLA_FLAGS", "").strip()
+    names_a_file = flags and not flags.startswith("-")
+    if not (_OPTIONS in flags or names_a_file):
+        os.environ["XLA_FLAGS"] = f"{flags} {_OPTIONS}={_EMITTERS}".strip()
+
+
 def _own_folder() -> Path:
-    """Machine code suits one TensorFlow and one kind of processor. A cluster's nodes may differ."""
+    """Machine code suits one compiler and one kind of processor. A cluster's nodes may differ."""
     processor = platform.processor() if platform.system() != "Linux" else _instruction_sets()
-    kind = _digest(f"{importlib.metadata.version('tensorflow')} {platform.machine()} {processor}")
+    compiler = importlib.metadata.version("tensorflow"), os.environ.get("XLA_FLAGS")
+    kind = _digest(f"{compiler} {platform.machine()} {processor}")
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dyna-dqn" / kind
 
 

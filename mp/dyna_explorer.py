@@ -6,6 +6,9 @@ from .messages import Chunk, Collect, Imagine
 
 
 class DynaExplorer(Explorer):
+    def get_ready(self) -> None:
+        self._compile_model(self.agent.config.rollouts_per_order)
+
     def work(self, task: Collect | Imagine) -> Chunk:
         agent = self.agent
         assert isinstance(task, Imagine) and isinstance(agent, Dyna)

@@ -23,6 +23,7 @@ _MODEL_TEST_EPSILON = 0.3  # enough to try bad actions, and few enough to reach 
 _MODEL_TEST_STEPS = 10  # for each of final_episodes, once the model has warmed up
 _MODEL_TEST_WALK = 150  # steps for each environment, if there are more than usual
 _MODEL_TEST_LEAST = 500  # or it would see only how episodes begin
+_MODEL_TEST_MOST = 3000
 
 
 class Evaluator:
@@ -89,6 +90,7 @@ class Evaluator:
 
         levels = itertools.cycle(self._held_out(split, count))
         steps = max(_MODEL_TEST_STEPS * count * task.model_ready, _MODEL_TEST_LEAST)
+        steps = min(steps, _MODEL_TEST_MOST)
         envs = min(count, self._config.envs_per_explorer)
         if self._game.has_layouts and envs > 1:  # its environments are light
             envs = max(envs, min(steps // _MODEL_TEST_WALK, 64))

@@ -1,9 +1,11 @@
 """A real explorer steps several environments and sends their transitions in chunks."""
 
+import numpy as np
+
 from ..agents.dqn import DQN
 from ..envs import Game
 from ..envs.collection import Collector, Watch
-from ..specs import Array
+from ..specs import Array, Transitions
 from .env_generator import LevelSource
 from .messages import Chunk, Collect
 
@@ -18,6 +20,19 @@ class Explorer:
 
     def close(self) -> None:
         self.collector.close()
+
+    def get_ready(self) -> None:
+        """Compiles what choosing actions will need, while the learner compiles its updates."""
+        agent = self.agent
+        if agent.config.curiosity or agent.config.novelty:
+            self._compile_model(agent.config.envs_per_explorer * agent.spec.num_actions)
+
+    def _compile_model(self, most_rows: int) -> None:
+        agent, config = self.agent, self.agent.config
+        if agent.dynamics and config.learns_model and config.step_limit > config.learning_starts:
+            for rows in {1, min(most_rows, 64)}:
+                blank = Transitions.empty(agent.spec, rows)
+                agent.dynamics.step(blank.obs, blank.action, np.random.default_rng(0))
 
     def work(self, task: Collect) -> Chunk:
         return self.collect(task)._replace(metrics=self.agent.metrics.drain())

@@ -56,11 +56,15 @@ class Worker:
         """Returns, or raises, with every environment closed."""
         with closing(self.role):
             link.send(self.hello)
-            if isinstance(self.role, Evaluator):
+            # The learner can do nothing without real steps, so an explorer's first go before.
+            if ready := self.hello.role != "explorer":
                 self.role.get_ready()
             while order := link.receive():
                 if order.epoch == self.hello.epoch:
                     link.send(self.carry_out(order))
+                if not ready:
+                    ready = True
+                    self.role.get_ready()
 
 
 def run(context: Context) -> None:

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from dyna_dqn import code_cache
 from tests.runs import ROOT
 
@@ -44,3 +46,15 @@ def test_a_users_own_choice_stands_and_a_folder_that_cannot_be_made_is_no_error(
         monkeypatch.setenv("TF_XLA_FLAGS", flags)
         code_cache.prepare()
         assert os.environ["TF_XLA_FLAGS"] == flags
+
+
+@pytest.mark.parametrize(
+    ("theirs", "added"),
+    [("--xla_dump_to=x", True), ("--xla_backend_extra_options=a", False), ("flags.txt", False)],
+)
+def test_a_users_compiler_flags_are_kept(monkeypatch, theirs, added):
+    monkeypatch.setenv("XLA_FLAGS", theirs)
+    for _ in range(2):
+        code_cache.prepare()
+    first, *ours = os.environ["XLA_FLAGS"].split()
+    assert (first, len(ours)) == (theirs, added)

@@ -50,16 +50,17 @@ def tabulate(spec: Spec, obs: Array, action: Array, next_obs: Array) -> Array:
 
 def choose(table: Array) -> int | None:
     """Returns the candidate whose movement tells most of the action, if any does beyond chance."""
-    moves = table[..., :-1].astype(float)
-    steps = moves.sum(axis=(1, 2))
-    expected = (
-        moves.sum(2, keepdims=True)
-        * moves.sum(1, keepdims=True)
-        / np.maximum(steps, 1)[:, None, None]
-    )
-    ratio = np.divide(moves, expected, out=np.ones_like(moves), where=moves > 0)
-    g_statistic = 2 * (moves * np.log(ratio)).sum(axis=(1, 2))
-    freedom = np.maximum((moves.any(axis=2).sum(1) - 1) * (moves.any(axis=1).sum(1) - 1), 1)
+    g_statistic, freedom = dependence(moves := table[..., :-1])
     fits = g_statistic > freedom + _LEAST_SIGMAS * np.sqrt(2 * freedom)
-    fits &= steps >= _LEAST_PRESENCE * table.sum(axis=(1, 2))
+    fits &= moves.sum(axis=(1, 2)) >= _LEAST_PRESENCE * table.sum(axis=(1, 2))
     return int(np.where(fits, g_statistic, 0).argmax()) if fits.any() else None
+
+
+def dependence(counts: Array) -> tuple[Array, Array]:
+    """Returns the G statistic and its degrees of freedom, for each table along the first axis."""
+    counts = counts.astype(float)
+    total = np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1)
+    expected = counts.sum(2, keepdims=True) * counts.sum(1, keepdims=True) / total
+    ratio = np.divide(counts, expected, out=np.ones_like(counts), where=counts > 0)
+    freedom = (counts.any(axis=2).sum(1) - 1) * (counts.any(axis=1).sum(1) - 1)
+    return 2 * (counts * np.log(ratio)).sum(axis=(1, 2)), np.maximum(freedom, 1)

@@ -122,12 +122,12 @@ class MixtureModel(WorldModel):
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         logits, causes, summary = self._foresee(obs, action)
         seeds = noise.split(seed, 3 + len(logits))
-        cause = tf.one_hot(
-            self._draw(likely(causes, _LEAST_COMPONENT_ODDS), seeds.pop()), _COMPONENTS
-        )
+        cause = self._draw(likely(causes, _LEAST_COMPONENT_ODDS), seeds.pop())
         parts, uncertainty = split(self.spec, obs), 0.0
-        for at, own in logits.items():
-            own = tf.add_n([x * cause[:, k] for k, x in enumerate(tf.unstack(own))])
+        for at, each in logits.items():
+            own = each[0]
+            for component in range(1, _COMPONENTS):
+                own = tf.where(cause == component, each[component], own)
             parts[at], unsure = self.tables[at].sample(own, parts[at], seeds.pop())
             uncertainty += unsure
         next_obs = join(parts) if self.spec.parts else parts[0]
@@ -161,6 +161,8 @@ class CellRules(layers.Layer):
     def __init__(self, table: Table, width: int) -> None:
         super().__init__(autocast=False)
         self._sides, self._size, self.built = table.spec.shape[:2], table.size, True
+        # An agent with a heading acts only on the cell that it faces.
+        self._far = 1 if table.spec.has_agent or table.size > _MOST_PLANES_SEEN_FAR else 2
         self.look, self.context, self.mix, self.remix, self.feedback = map(Linear, [width] * 5)
         self.place = self.add_weight((width, sum(self._sides)), "zeros")  # for each row and column
         rows, columns = np.indices(self._sides).reshape(2, -1)
@@ -179,8 +181,8 @@ class CellRules(layers.Layer):
         return tf.reshape(self.head(cells), (_COMPONENTS, self._size, planes.shape[1], -1)), summary
 
     def _patches(self, planes: tf.Tensor) -> tf.Tensor:
-        """Gives each cell its 3x3 neighbours, and the eight that are two straight steps away."""
-        (width, height), far = self._sides, 1 + (self._size <= _MOST_PLANES_SEEN_FAR)
+        """Gives each cell its 3x3 neighbours, and perhaps the eight two straight steps away."""
+        (width, height), far = self._sides, self._far
         grid = tf.reshape(planes, (planes.shape[0], width, height, -1))
         padded = tf.pad(grid, ((0, 0), (far, far), (far, far), (0, 0)))
         near = [

@@ -205,10 +205,17 @@ class Supervisor:
     def _dismiss_workers(self) -> None:
         """Gives them a moment to close their environments, before they are killed."""
         self._channels.dismissed.value = 1
+        threading.Thread(target=self._wake_workers, daemon=True).start()
         started = [
             p for p in self._processes if p.name in self._workers and p.heartbeat.counter.value
         ]
         wait_for_all([p.child for p in started if p.child], CLOSING_SECONDS)
+
+    def _wake_workers(self) -> None:
+        """Runs in a thread, since the manager may have stalled."""
+        with suppress(OSError, EOFError):
+            for name in self._workers:
+                self._channels.orders[name].put(None)
 
     def _let_learner_save(self) -> None:
         self._channels.stop.value = 1
