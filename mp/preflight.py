@@ -12,7 +12,12 @@ from ..store.checkpoints import Checkpoint, DamagedError
 from ..store.run_folder import RunFolder, open_checkpoint
 from .supervision import memory
 
-_ENCODING = ("read_as", "action_mask", "normalize")
+_ENCODING = ("read_as", "action_mask")
+_Q_NETWORK = (
+    *("type_extractor", "size_hidden", "layer_norm", "dueling"),
+    *("value_bins", "squash_values", "normalize"),
+)
+_MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck")
 
 
 def check_settings(config: Config) -> Game:
@@ -76,12 +81,23 @@ def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint |
         source = open_checkpoint(config.init_from)
         if source.path.resolve().is_relative_to(folder.path.resolve()):
             raise UsageError("init_from names the run that would be replaced: use other --comments")
-        if (theirs := source.meta["config"].get("type_extractor")) != config.type_extractor:
-            raise UsageError(f"init_from: that run's type_extractor is {theirs}")
-        # Its weights fit only the encoding of its own release.
-        older = [n for n in _ENCODING if n not in source.meta["config"] and n not in config.given]
-        config = config.replace(**{name: FIELDS[name].in_older_runs for name in older})
+        config = _with_networks_of(source, config)
     return config, checkpoint
+
+
+def _with_networks_of(source: Checkpoint, config: Config) -> Config:
+    """Weights fit only their own networks and encoding, whatever the presets are today."""
+    stored = source.meta["config"]
+    names = [*_Q_NETWORK, *(name for name in _ENCODING if name not in stored)]
+    names += _MODEL if "model" in source and config.learns_model else ()
+    names += ("return_min", "return_max") if stored.get("value_bins") else ()
+    theirs = {name: stored.get(name, FIELDS[name].in_older_runs) for name in names}
+    # A plugin is imported only if the user names it.
+    taken = {n: x for n, x in theirs.items() if n not in config.given and ":" not in str(x)}
+    config = config.replace(**taken)
+    if theirs["type_extractor"] != config.type_extractor:
+        raise UsageError(f"init_from: that run's type_extractor is {theirs['type_extractor']}")
+    return config
 
 
 def finished_result(config: Config, folder: RunFolder) -> dict[str, Any] | None:

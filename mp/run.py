@@ -57,7 +57,7 @@ def train(config: Config, callback: Callback | None = None) -> Result:
             preflight.find_resume(config, folder)
         locked = stack.enter_context(folder.lock())
         config, checkpoint = preflight.find_resume(config, folder)
-        game = checked if checked and not checkpoint else _check_settings(config, mark)
+        game = checked if checked and config is asked else _check_settings(config, mark)
         folder, resume_from = locked, None
         _say_what_is_inherited(asked, config)
         for file in folder.edited(code_hashes.of(config.references)) if checkpoint else ():

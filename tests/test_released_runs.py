@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 
 from dyna_dqn import api, config, plugins
+from dyna_dqn.agents import weights
 from dyna_dqn.main import main
+from dyna_dqn.mp import preflight
+from dyna_dqn.mp.learner import prepare_agent
 from dyna_dqn.store.checkpoints import FORMAT_VERSION
-from dyna_dqn.store.run_folder import open_checkpoint
+from dyna_dqn.store.run_folder import RunFolder, open_checkpoint
 from tests.runs import ROOT, assert_steps_only_rise, train
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format_1"
@@ -77,6 +80,16 @@ def test_after_an_upgrade_the_same_command_resumes_it(run, upgraded, tmp_path, t
     summaries = (path / "summary.json" for path in (folder, run / "DQN_Dyna/default/0"))
     ours, theirs = (json.loads(path.read_text())["eval"] for path in summaries)
     assert ours["train"] == pytest.approx(theirs["train"])
+
+
+@pytest.mark.parametrize("game", OUTPUTS)
+def test_after_an_upgrade_its_weights_start_another_run(game, upgraded, tmp_path, tensorflow):
+    source = open_checkpoint(folder := FORMAT_1 / game / "DQN_Dyna/default/0")
+    asked = config.Config(game=source.meta["config"]["game"], init_from=folder, logdir=tmp_path)
+    settled, _ = preflight.find_resume(asked, RunFolder.of(asked))
+    assert (settled.gamma, settled.n_step) == (0.123, 7)
+    agent = prepare_agent(preflight.check_settings(settled), settled, 0, None)
+    assert np.array_equal(np.sort(weights.publish(agent).policy), np.sort(source["policy"]))
 
 
 def test_a_run_resumes_from_its_config_file(tmp_path, tensorflow):
