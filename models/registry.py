@@ -25,7 +25,7 @@ REGISTRY = {
         "conv": Entry("encoders.grids:Convolutional", ("grid",)),
         "set": Entry("encoders.sets:SetEncoder", ("grid",)),
         "mlp": Entry("encoders:Flat", ("grid", "discrete", "vector", "pixels")),
-        "pooled": Entry("encoders.pixels:Pooled", ("pixels",)),
+        "tracking": Entry("encoders.tracking:Tracking", ("pixels",)),
         "nature": Entry("encoders:Nature", ("pixels",)),
         "impala": Entry("encoders:Impala", ("pixels",)),
     },

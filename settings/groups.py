@@ -118,7 +118,7 @@ class NetworkSettings:
 
     type_extractor: str = setting(
         "propagation",
-        "centred, egocentric, propagation, conv, set, mlp, pooled, nature, impala or module:Class",
+        "centred, egocentric, propagation, conv, set, mlp, tracking, nature, impala, module:Class",
         reader=values.code,
     )
     size_hidden: int = setting(64, "units in each hidden layer", least=1, most=8192)

@@ -10,7 +10,6 @@ from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
 from dyna_dqn.models import noise
 from dyna_dqn.models.encoders.centred import Centred
-from dyna_dqn.models.encoders.pixels import Pooled
 from dyna_dqn.models.world_models.tables import Table
 from dyna_dqn.specs import Spec, Transitions
 from tests.test_models import fit
@@ -121,15 +120,6 @@ def test_hashed_noise_is_even_and_unrelated_between_places_and_seeds():
     assert min(scipy.stats.kstest(each, "uniform").pvalue for each in drawn) > 0.001
     both = np.vstack([drawn[:, 1:], drawn[:, :-1]])
     assert np.abs(np.corrcoef(both) - np.eye(10)).max() < 0.03
-
-
-def test_the_pooled_encoder_takes_a_fixed_background_away():
-    spec, rng = Spec("pixels", (2, 20, 24, 3), 2), np.random.default_rng(0)
-    steps, encoder = Transitions.empty(spec, 8), Pooled(spec, Config())
-    steps.obs[:] = rng.integers(256, size=(20, 24, 3))
-    assert np.abs(encoder(steps.obs)).max() > 0.1
-    encoder.study(steps)
-    assert np.abs(encoder(steps.obs)).max() < 1e-4
 
 
 def test_bits_that_change_together_are_sampled_together_with_their_reward():
