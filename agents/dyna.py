@@ -27,6 +27,8 @@ from .rearranging import rearranged
 from .rollouts import Rollouts
 from .trust import Trust
 
+_TESTED, _TESTED_IMAGES = 1 / 2, 1 / 16  # the shares of real steps on which a model is tested
+
 
 class Dyna(DQN):
     imagines = True
@@ -75,12 +77,13 @@ class Dyna(DQN):
     # 2. Observe.
 
     def observe(self, transitions: Transitions) -> None:
-        """Tests the model on half of the fresh transitions, and only then lets it train on them."""
+        """Tests the model on some of the fresh transitions, and only then lets it train on them."""
         self._note_cost(transitions)
         if self.model_trainer:
             with self.metrics.timing("Time/learner_model"):
                 self.trust.note_rewards(transitions.reward)
-                self._test_model(transitions.take(slice(transitions.size // 2, None)))
+                share = _TESTED_IMAGES if self.spec.main.kind == "pixels" else _TESTED
+                self._test_model(transitions.take(slice(int(transitions.size * (1 - share)), None)))
             effort = self.trust.effort(self.schedules.settling) if self.model_ready else 1.0
             self.limiter.earn_model_updates(transitions.size, effort)
         if self.model_ready:

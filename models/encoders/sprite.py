@@ -92,4 +92,4 @@ def _centres(image: Array) -> Array:
 def _telling(moves: Array) -> Array:
     """Returns, for [colours, actions, outcomes] counts, the dependence beyond what chance gives."""
     g_statistic, freedom = dependence(moves)
-    return np.maximum(g_statistic - freedom - _SIGMAS * np.sqrt(2 * freedom), 0)
+    return np.asarray(g_statistic - freedom - _SIGMAS * np.sqrt(2 * freedom)).clip(0)
