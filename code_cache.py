@@ -3,6 +3,7 @@
 `prepare` imports no TensorFlow, and must run before TensorFlow compiles anything.
 """
 
+import errno
 import hashlib
 import importlib.metadata
 import itertools
@@ -10,6 +11,9 @@ import os
 import platform
 import re
 import shutil
+import socket
+import sys
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +24,7 @@ _FLAG = "--tf_xla_persistent_cache_directory"
 _OPTIONS, _EMITTERS = "--xla_backend_extra_options", "xla_cpu_disable_new_fusion_emitters"
 _MOST_BYTES = 500e6
 _LEAST_FREE_BYTES = 1e9
+_MOST_WAIT_SECONDS = 20.0
 _traced = Counter[str]()
 
 
@@ -61,6 +66,31 @@ def stable_names(topic: str) -> Iterator[None]:
         yield
     finally:
         ops.uid = usual
+
+
+@contextmanager
+def in_turn(topic: str) -> Iterator[None]:
+    """Waits a while for another process that is compiling `topic`, whose code then serves this one.
+
+    The lock is the name of an abstract socket, which is no file and dies with its process.
+    """
+    flags = os.environ.get("TF_XLA_FLAGS", "")
+    if sys.platform != "linux" or _FLAG not in flags:
+        yield
+        return
+    deadline = time.monotonic() + _MOST_WAIT_SECONDS
+    with socket.socket(socket.AF_UNIX) as lock:
+        while time.monotonic() < deadline and _is_taken(lock, _digest(f"{flags} {topic}")):
+            time.sleep(0.02)
+        yield
+
+
+def _is_taken(lock: socket.socket, name: str) -> bool:
+    try:
+        lock.bind(f"\0dyna-dqn-compiling-{name}")
+    except OSError as error:
+        return error.errno == errno.EADDRINUSE
+    return False
 
 
 def _choose_emitters() -> None:

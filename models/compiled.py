@@ -32,10 +32,13 @@ class Compiled:
         if trace := self._traces.get(key := self._key(arrays)):
             return trace(*tensors)
         trace = self.trace(*arrays)
-        try:
+        if not self._xla:
             return trace(*tensors)
+        try:
+            with code_cache.in_turn(f"{self._function.__qualname__} {key}"):
+                return trace(*tensors)
         except tf.errors.OpError:
-            if not (self._xla and code_cache.discard()):
+            if not code_cache.discard():
                 raise
             del self._traces[key]
             return self.trace(*arrays)(*tensors)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import types
 
 import pytest
 
@@ -58,3 +59,18 @@ def test_a_users_compiler_flags_are_kept(monkeypatch, theirs, added):
         code_cache.prepare()
     first, *ours = os.environ["XLA_FLAGS"].split()
     assert (first, len(ours)) == (theirs, added)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the lock is an abstract socket")
+def test_one_compiles_at_a_time_but_none_waits_for_ever(monkeypatch, tmp_path):
+    monkeypatch.setenv("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={tmp_path}")
+    naps = []
+    clock = types.SimpleNamespace(monotonic=lambda: len(naps), sleep=naps.append)
+    monkeypatch.setattr(code_cache, "time", clock)
+    with code_cache.in_turn("model"):
+        with code_cache.in_turn("Q"):
+            assert not naps
+        with code_cache.in_turn("model"):
+            assert len(naps) == 20
+    with code_cache.in_turn("model"):
+        assert len(naps) == 20
