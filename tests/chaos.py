@@ -163,6 +163,7 @@ def _hung(*_):
 
 def main(count):
     signal.signal(signal.SIGALRM, _hung)
+    signal.signal(signal.SIGHUP, lambda *_: None)  # or its runs would inherit a `nohup`
     with tempfile.TemporaryDirectory() as folder:
         begin(logdir := Path(folder, "runs"))
         rounds = []
