@@ -75,7 +75,7 @@ def play_round(logdir, number):
     tag, moved = settings(logdir)["env_kwargs"]["tag"], logdir.with_name("moved")
     with _launch(logdir, folder, mishap) as run:
         if moment == "starting":
-            time.sleep(rng.uniform(0, 6))
+            time.sleep(rng.uniform(0.2, 6))  # any sooner, and Ctrl-C breaks Python's own start
         else:
             run.until_step(max(row["step"] for row in run.rows) + 1)
             _interfere(run, mishap, moved)
@@ -163,7 +163,9 @@ def _hung(*_):
 
 def main(count):
     signal.signal(signal.SIGALRM, _hung)
-    signal.signal(signal.SIGHUP, lambda *_: None)  # or its runs would inherit a `nohup`
+    # `nohup` and a shell's `&` ignore these, and its runs would inherit that.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as folder:
         begin(logdir := Path(folder, "runs"))
         rounds = []
