@@ -166,6 +166,7 @@ def main(count):
     # `nohup` and a shell's `&` ignore these, and its runs would inherit that.
     signal.signal(signal.SIGHUP, lambda *_: None)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    Run.poll_seconds = 0.3  # each look reads all of the metrics, which grow long
     with tempfile.TemporaryDirectory() as folder:
         begin(logdir := Path(folder, "runs"))
         rounds = []

@@ -46,6 +46,8 @@ CORRIDOR = {
 class Run:
     """One launch, in a process group of its own."""
 
+    poll_seconds = 0.02
+
     def __init__(self, logdir, base=CORRIDOR, *, prefix=(), stdout=None, **settings):
         """`prefix` is a command such as `nohup`. `stdout` takes the place of the output file."""
         settings = base | settings | {"logdir": logdir}
@@ -108,7 +110,7 @@ class Run:
     def until(self, condition):
         while not (result := condition()):
             assert self.process.poll() is None, self.output
-            time.sleep(0.02)
+            time.sleep(self.poll_seconds)
         return result
 
     def until_step(self, step):
