@@ -49,7 +49,9 @@ class QUpdate:
         averaging = count / max(min(config.average_over, done / 10), count)
         errors, values = self.compiled(np.array([lr, copy, averaging], np.float32), *batches)
         metrics = dict(zip(self._tags, values.numpy().mean(axis=0).tolist(), strict=True))
-        require_finite(metrics["Loss/q"], "the Q loss")
+        # A ReLU turns NaN into 0, so ruined weights can go on giving a finite loss.
+        watched = [metrics["Loss/q"], metrics["Q/gradient_norm"]]
+        require_finite(watched, "the Q loss or its gradient")
         return errors.numpy(), metrics
 
     def _updates(self, rates: tf.Tensor, *batches: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -89,7 +89,8 @@ class ModelTrainer:
         losses, logged = self.compiled(np.array(lr, np.float32), *batches)
         values = logged.numpy().mean(axis=0).tolist()
         metrics = dict(zip(self._tags, values, strict=True))
-        require_finite([metrics[tag] for tag in LOSS_TAGS], "the world model's loss")
+        watched = [metrics[tag] for tag in (*LOSS_TAGS, "Model/gradient_norm")]
+        require_finite(watched, "the world model's loss or its gradient")
         return losses.numpy().ravel(), metrics
 
     def _updates(self, lr: tf.Tensor, *batches: tf.Tensor) -> list[tf.Tensor]:
@@ -104,7 +105,9 @@ class ModelTrainer:
                 losses = tf.reduce_mean(each * columns[5][:, None], axis=0)
                 total = sum(self._losses.losses, tf.reduce_sum(losses))  # with any regularisers
         weights = self._model.trainable_weights
-        self._optimizer.apply(tape.gradient(total, weights), weights)
+        gradients = tape.gradient(total, weights)
+        self._optimizer.apply(gradients, weights)
         logged |= {tag: [losses[place]] for place, tag in enumerate(LOSS_TAGS)}
+        logged["Model/gradient_norm"] = [tf.linalg.global_norm(gradients)]
         self._tags = list(logged)
         return [tf.reduce_sum(each, axis=1), means(logged)]

@@ -11,6 +11,7 @@ from dyna_dqn.agents.losses import double_q_target
 from dyna_dqn.agents.methods import make_learner
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.errors import NonFiniteError
 from dyna_dqn.models.adam import Adam
 from dyna_dqn.models.attention import top_k_attention
 from dyna_dqn.models.dynamics import LearnedDynamics, ModelTrainer
@@ -82,6 +83,24 @@ def test_an_update_reports_mean_q_td_error_and_gradient_norm():
     assert errors.tolist() == [[1.5, 3]]
     expected = {"Q/mean": 2, "Loss/q": 1.75, "Q/td_error": 2.25, "Q/gradient_norm": 0.5**0.5}
     assert logged == pytest.approx(expected)
+
+
+def test_a_gradient_that_blows_up_under_a_finite_loss_is_named_at_once():
+    """The first update makes the weights huge. The second's loss is 3e30, and its gradient inf."""
+    agent, batches = learner(layer_norm=0), Batch(*(column[None] for column in two_steps()))
+    agent.q_update(batches, 1e30, 0)
+    with pytest.raises(NonFiniteError, match="the Q loss or its gradient"):
+        agent.q_update(batches, 1e30, 1)
+
+
+def test_a_world_models_gradient_is_watched_too():
+    """The added root is 0, and its slope infinite."""
+    dynamics = LearnedDynamics(VECTOR, config(world_model="mlp", size_model=32))
+    model, sound = dynamics.model, dynamics.model.row_losses
+    weight, start = model.trainable_weights[0], model.trainable_weights[0].numpy()
+    model.row_losses = lambda *columns: sound(*columns) + tf.sqrt(tf.reduce_sum(weight - start))
+    with pytest.raises(NonFiniteError, match="world model's loss or its gradient"):
+        ModelTrainer(dynamics, 0.01).update(Transitions.empty(VECTOR, 2), 0.01)
 
 
 def test_the_munchausen_example_has_the_papers_target():
