@@ -72,8 +72,10 @@ def test_patches_are_a_convolution_of_the_image_less_its_background():
     steps.obs[:] = rng.integers(256, size=steps.obs.shape)
     for half in (slice(2), slice(2, None)):
         encoder.study(steps.take(half))
-    newest = steps.obs[:, -1]
+    newest, emphasis = steps.obs[:, -1], rng.uniform(0.5, 2, sprite.COLOURS)
+    encoder.emphasis.assign(emphasis)
     scaled = (steps.obs[0] - newest.mean(axis=0)) / np.sqrt(newest.var(axis=0).mean())
+    scaled *= emphasis[steps.obs[0] // 16 @ [256, 16, 1, 0]][..., None]
     scaled = np.pad(scaled, ((0, 0), (0, 0), (0, 2), (0, 0)))
     kernels = np.moveaxis(encoder.kernel.numpy().reshape(2, 3, 3, 4, -1), -1, 0)
     kernels = kernels - kernels.mean(axis=(2, 3), keepdims=True) / 2
@@ -81,6 +83,21 @@ def test_patches_are_a_convolution_of_the_image_less_its_background():
     expected = np.maximum(np.maximum(np.stack(seen, axis=-1), 0) @ encoder.mix.numpy(), 0)
     assert np.allclose(encoder._patches(steps.obs[:1])[0], expected, atol=1e-4)
     assert encoder(steps.obs).shape == (6, 7 * 14 * 8 + 26)
+
+
+def test_scenery_fades_beside_what_moves_and_the_variance_is_kept():
+    """Each level has a plain scene of its own. A fifth of the square's pixels change in a step."""
+    spec = Spec("pixels", (1, SIDE, SIDE, 3), 4)
+    encoder, steps = Tracking(spec, Config()), Transitions.empty(spec, 200)
+    for row in range(steps.size):
+        scene = np.full(spec.shape[1:], 200 * (row % 2), np.uint8)
+        steps.obs[row], steps.next_obs[row] = (drawn(scene, ((9, x), PLAYER)) for x in (9, 10))
+    encoder.study(steps)
+    emphasis = encoder.emphasis.numpy()[sprite.colours(steps.obs).numpy()]
+    ratio = np.sqrt((1 / 5 + 0.002) / (5 / (SIDE**2 - 25) + 0.002))
+    assert emphasis[:2, 0, 9, 9] / emphasis[:2, 0, 0, 0] == pytest.approx([ratio] * 2, rel=0.01)
+    centred = steps.obs - steps.obs.mean(axis=0)
+    assert np.mean((centred * emphasis[..., None]) ** 2) == pytest.approx(centred.var(), rel=1e-3)
 
 
 def test_dependence_is_the_g_test():

@@ -10,6 +10,7 @@ from ...specs import Spec, Transitions
 from ..inputs import flattened
 from . import sprite
 from .base import Encoder
+from .motion import Motion
 
 _PATCHES = 16  # along the longer side
 _FILTERS, _FEATURES = 16, 8  # of a patch
@@ -22,8 +23,9 @@ _MARKS = 13  # along each side, for the sprite's own place
 class Tracking(Encoder):
     """Reads each patch of an image, and then moves the patches so that the sprite is central.
 
-    It sees each image less the mean one, which removes a fixed background. Far patches fade, and
-    those over half an image away are lost. With no sprite, the image is seen as it lies.
+    It sees each image less the mean one, which removes a fixed background, and colours that seldom
+    move fade, which dims one that differs by level. Far patches fade too, and those over half an
+    image away are lost. With no sprite, the image is seen as it lies.
     """
 
     hidden_layers = 2
@@ -36,6 +38,7 @@ class Tracking(Encoder):
         self._sides = math.ceil(height / patch), math.ceil(width / patch)
         self.background = self.add_weight((height, width, colours), "zeros", trainable=False)
         self.variance = self.add_weight((), "zeros", trainable=False)
+        self.emphasis = self.add_weight((sprite.COLOURS,), "ones", trainable=False)
         self.sprite = self.add_weight((sprite.COLOURS,), "zeros", trainable=False)
         self.studied = self.add_weight((), "zeros", trainable=False)  # 1 once the study is over
         self.kernel = self.add_weight((frames * patch**2 * colours, _FILTERS), "glorot_uniform")
@@ -43,19 +46,22 @@ class Tracking(Encoder):
         self.mix = self.add_weight((_FILTERS, _FEATURES), "glorot_uniform")
         self.mix_bias = self.add_weight((_FEATURES, 1), "zeros")
         self._search: sprite.Search | None = None
+        self._motion = Motion()
 
     def study(self, transitions: Transitions) -> None:
         """Looks only at a run's first steps, as a later change would alter every input."""
         if self.studied.numpy() > 0:
             return
         search = self._search = self._search or sprite.Search(self.spec)
-        frames = transitions.obs[:, -1]
+        frames, following = transitions.obs[:, -1], transitions.next_obs[:, -1]
         rate = len(frames) / (search.steps + len(frames))
         shift = frames.mean(axis=0, dtype=np.float32) - self.background.numpy()
         variance = (1 - rate) * (self.variance.numpy() + rate * np.mean(shift**2))
         self.background.assign_add(rate * shift)
         self.variance.assign(variance + rate * frames.var(axis=0, dtype=np.float32).mean())
-        search.see(frames, transitions.action, transitions.next_obs[:, -1])
+        self._motion.see(frames, following, self.background.numpy())
+        self.emphasis.assign(self._motion.emphasis)
+        search.see(frames, transitions.action, following)
         if (weights := search.weights) is not None:
             self.sprite.assign(weights)
             self.studied.assign(1)
@@ -90,10 +96,9 @@ class Tracking(Encoder):
         kernel -= 0.5 * tf.reduce_mean(kernel, axis=1, keepdims=True)
         kernel *= tf.math.rsqrt(tf.maximum(self.variance, _LEAST_VARIANCE))
         kernel = tf.reshape(kernel, (-1, _FILTERS))
-        usual = tf.tile(self.background[None, None], (1, self.spec.shape[0], 1, 1, 1))
-        seen, usual = (tf.matmul(kernel, self._cut(x), transpose_a=True) for x in (obs, usual))
-        seen = tf.reshape(seen, (_FILTERS, -1, usual.shape[1])) - (usual - self.bias)[:, None]
-        seen = tf.reshape(tf.nn.relu(seen), (_FILTERS, -1))
+        emphasis = tf.gather(self.emphasis.value, sprite.colours(obs))[..., None]
+        seen = self._cut((tf.cast(obs, tf.float32) - self.background) * emphasis)
+        seen = tf.nn.relu(tf.matmul(kernel, seen, transpose_a=True) + self.bias)
         mixed = tf.nn.relu(tf.matmul(self.mix.value, seen, transpose_a=True) + self.mix_bias)
         return tf.reshape(tf.transpose(mixed), (-1, *self._sides, _FEATURES))
 
@@ -104,7 +109,7 @@ class Tracking(Encoder):
         rows, columns = self._sides
         obs = tf.reshape(obs, (-1, frames, rows, patch, columns, patch * colours))
         obs = tf.transpose(obs, (1, 3, 5, 0, 2, 4))
-        return tf.cast(tf.reshape(obs, (frames * patch**2 * colours, -1)), tf.float32)
+        return tf.reshape(obs, (frames * patch**2 * colours, -1))
 
 
 def _range(count: int) -> np.ndarray:
