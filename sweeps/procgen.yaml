@@ -1,4 +1,4 @@
-# Three Procgen games, on easy mode with 200 training levels, scored on levels never trained on.
+# Two Procgen games, on easy mode with 200 training levels, scored on levels never trained on.
 seeds: 0-2
 settings:
   logdir: runs/procgen
@@ -10,8 +10,7 @@ settings:
   save_replay: 0
 games:
   procgen-starpilot-v0: {steps_stop: 300_000, split: test}
-  procgen-coinrun-v0: {steps_stop: 400_000, split: test}
-  procgen-bigfish-v0: {steps_stop: 600_000, split: test}
+  procgen-bigfish-v0: {steps_stop: 400_000, final_episodes: 400, split: test}
 arms:
   Dyna:
   DQN: {method: DQN}
