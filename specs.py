@@ -201,6 +201,9 @@ class Episode(NamedTuple):
     total_reward: float  # never clipped
     length: int
     success: bool | None  # None where the game has no such notion
+    # Only an evaluation fills these in. Both are in the rewards that training sees.
+    estimate: float | None = None  # the greatest Q-value of its first observation
+    discounted: float | None = None  # the return which that estimates
 
 
 class Outcome(NamedTuple):

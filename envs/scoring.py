@@ -1,16 +1,33 @@
 """Scores a policy on given levels."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import RunError
-from ..specs import Episode
+from ..specs import Array, Episode
 from .collection import Act, Level, Seen, TrackedEnv, Watch, close_all, encode
 from .game import Arguments, Game
 
 _MAX_ENVS = {"pixels": 8}  # an emulator takes tens of megabytes
+
+
+class Critic(NamedTuple):
+    """An agent's values, to be set beside the returns that it earns."""
+
+    q_values: Callable[[Array], Array]
+    gamma: float
+
+
+@dataclass
+class _Return:
+    """What was expected of one episode, and what it has earned so far."""
+
+    estimate: float
+    earned: float = 0.0
+    discount: float = 1.0
 
 
 class Scorer:
@@ -43,6 +60,7 @@ class Scorer:
         known: Mapping[int, Episode] | None = None,
         ended: Callable[[int, Episode], None] = lambda level, episode: None,
         at_once: int | None = None,
+        critic: Critic | None = None,
     ) -> list[Episode]:
         """Returns each level's episode, in order, but for any level whose reset hangs.
 
@@ -54,7 +72,8 @@ class Scorer:
         ends_loops = repeatable and self._game.repeats_are_loops
         try:
             self.open(count := min(len(waiting), at_once or self.most))
-            for level, episode in self._play(act, iter(waiting), self._envs[:count], ends_loops):
+            envs = self._envs[:count]
+            for level, episode in self._play(act, iter(waiting), envs, ends_loops, critic):
                 episodes[level] = episode
                 ended(level, episode)
         finally:
@@ -70,9 +89,11 @@ class Scorer:
         waiting: Iterator[tuple[int, Level]],
         envs: Sequence[TrackedEnv],
         ends_loops: bool,
+        critic: Critic | None,
     ) -> Iterator[tuple[int, Episode]]:
         playing: list[tuple[TrackedEnv, int, Seen]] = []
         visited: set[tuple[int, bytes]] = set()
+        returns: dict[int, _Return] = {}
 
         def start(env: TrackedEnv) -> None:
             for number, level in waiting:
@@ -83,15 +104,26 @@ class Scorer:
         for env in envs:
             start(env)
         while playing:
-            actions = act(encode(self._game, [seen for _, _, seen in playing])).tolist()
+            obs = encode(self._game, [seen for _, _, seen in playing])
+            new = {level: row for row, (_, level, _) in enumerate(playing) if level not in returns}
+            if critic and new:
+                values = critic.q_values(obs[[*new.values()]]).max(axis=1).tolist()
+                returns |= zip(new, map(_Return, values), strict=True)
+            actions = act(obs).tolist()
             stepped = playing.copy()
             playing.clear()
             for (env, level, _), action in zip(stepped, actions, strict=True):
-                seen, _, _, episode = env.step(action)
+                seen, reward, terminated, episode = env.step(action)
                 if episode is None and ends_loops:
                     if (level, seen.obs.tobytes()) in visited:
                         episode = env.give_up()  # as it would at the time limit, much later
                     visited.add((level, seen.obs.tobytes()))
+                if critic:
+                    own = returns[level]
+                    own.earned += own.discount * float(self._game.training_reward(np.array(reward)))
+                    own.discount *= critic.gamma * (not terminated)
+                    if episode:
+                        episode = episode._replace(estimate=own.estimate, discounted=own.earned)
                 if episode is None:
                     playing.append((env, level, seen))
                 else:

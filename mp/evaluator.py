@@ -2,7 +2,6 @@
 
 import itertools
 from contextlib import closing
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from ..agents.trust import appraise
 from ..envs import Game
 from ..envs.collection import Collector, Level, Watch
 from ..envs.game import VALIDATION, Arguments
-from ..envs.scoring import Scorer, summarise
+from ..envs.scoring import Critic, Scorer, summarise
 from ..specs import Array, Episode, Transitions
 from .env_generator import LevelSource
 from .messages import Score, Scores
@@ -65,13 +64,18 @@ class Evaluator:
         count = config.final_episodes if task.final else config.eval_episodes
         plans, tests_model = config.plan_budget > 0, task.final and config.learns_model
         self._notebook.begin(task)
-        validation = self._score(VALIDATION, config.eval_episodes)
+        validation = summarise(self._play(VALIDATION, config.eval_episodes))
+        greedy = {split: self._play(split, count) for split in splits}
+        planned = {s: self._play(s, count, config.plan_budget) for s in splits if plans}
+        estimate, earned = np.array([(e.estimate, e.discounted) for e in greedy["train"]]).T
         return Scores(
-            greedy={split: self._score(split, count) for split in splits},
-            planning={s: self._score(s, count, config.plan_budget) for s in splits if plans},
+            greedy={split: summarise(episodes) for split, episodes in greedy.items()},
+            planning={split: summarise(episodes) for split, episodes in planned.items()},
             model={split: self._test_model(split, task) for split in splits if tests_model},
             validation=validation["return"],
             validation_success=validation["success"],
+            start_estimate=float(estimate.mean()),
+            start_return=float(earned.mean()),
         )
 
     def close(self) -> None:
@@ -87,22 +91,23 @@ class Evaluator:
             self._levels[split, count] = list(levels)
         return self._levels[split, count]
 
-    def _score(self, split: str, count: int, budget: int = 0) -> dict[str, Any]:
+    def _play(self, split: str, count: int, budget: int = 0) -> list[Episode]:
         act, levels = self._policy.scored(budget), self._held_out(split, count)
         notebook, scorer = self._notebook, self._scorers[split]
 
         def note(level: int, episode: Episode) -> None:
             notebook.note((split, budget), (level, episode), episode.length)
 
-        episodes = scorer.play(
+        critic = Critic(self._policy.agent.q_values, self._config.gamma)
+        return scorer.play(
             act,
             levels,
             repeatable=not self._config.eval_epsilon,
             known=dict(notebook.read((split, budget))),
             ended=note,
             at_once=notebook.at_once(scorer.most),
+            critic=critic if split == "train" else None,
         )
-        return summarise(episodes)
 
     def _test_model(self, split: str, task: Score) -> dict[str, float]:
         spec, count, rng = self._game.spec, self._config.final_episodes, np.random.default_rng(0)

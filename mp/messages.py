@@ -87,6 +87,8 @@ class Scores(NamedTuple):
     model: dict[str, dict[str, float]]
     validation: float  # the mean return on levels that are never reported
     validation_success: float | None = None
+    start_estimate: float = 0.0  # Q's mean value of the first observations of the split `train`
+    start_return: float = 0.0  # the mean discounted return that those episodes earned
 
 
 class Reply(NamedTuple):

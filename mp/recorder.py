@@ -89,6 +89,8 @@ class Recorder:
         values = {
             "Performance/eval": scores.greedy["train"]["return"],
             "Performance/validation": scores.validation,
+            "Q/start_estimate": scores.start_estimate,
+            "Q/start_return": scores.start_return,
             "Time/evaluator": job.reply.seconds,
         }
         if scores.validation_success is not None:

@@ -7,7 +7,7 @@ from dyna_dqn.agents.exploration import epsilon_greedy
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
-from dyna_dqn.envs.scoring import Scorer, summarise
+from dyna_dqn.envs.scoring import Critic, Scorer, summarise
 from dyna_dqn.errors import NonFiniteError
 from dyna_dqn.replay.buffer import Replay
 from dyna_dqn.specs import Episode, Spec
@@ -91,3 +91,13 @@ def test_n_step_returns_cross_chunks_and_explorers(envs, size):
     batch, _ = replay.sample(1000, 1.0, 1.0, 3)
     assert (batch.reward == 7 * (3 - batch.obs[:, 1])).all()
     assert (batch.next_obs == np.c_[batch.obs[:, 0], np.full(1000, 3)]).all()
+
+
+@pytest.mark.parametrize(("clipped", "reward"), [(False, 7), (True, 1)])
+def test_a_score_sets_the_first_value_beside_the_discounted_return(clipped, reward):
+    game = open_game(Config(game="tests.games:Clock-v0", clip_rewards=clipped))
+    critic = Critic(lambda obs: obs[:, :1] + 10 * obs[:, 1:] + [0, 0.5], gamma=0.5)
+    levels = [{"seed": seed} for seed in range(5)]
+    episodes = Scorer(game, {}).play(always(0), levels, critic=critic, at_once=2)
+    assert [episode.estimate for episode in episodes] == [0.5, 1.5, 2.5, 3.5, 4.5]
+    assert [episode.discounted for episode in episodes] == [1.75 * reward] * 5
