@@ -11,10 +11,10 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
-import submitit  # noqa: F401  (imported during a test, its logging set-up closes pytest's stderr)
 
 from dyna_dqn.config import Config
-from dyna_dqn.experiments.sweep import jobs, slurm
+from dyna_dqn.errors import RunError, UsageError
+from dyna_dqn.experiments.sweep import jobs, slurm, slurm_options, slurm_task
 from dyna_dqn.experiments.sweep.arms import Arm
 from dyna_dqn.experiments.sweep.slurm_settings import SlurmSettings
 from dyna_dqn.main import main
@@ -60,8 +60,11 @@ def cluster():
 
 @pytest.fixture
 def sweep(cluster, tmp_path):
-    flags = ["--executor", "slurm", "--slurm_cpus", "1", "--logdir", str(tmp_path)]
-    return lambda *words: main(["sweep", *flags, *map(str, words)])
+    def run(*words, logdir=tmp_path):
+        flags = ["--executor", "slurm", "--slurm_cpus", 1, "--logdir", logdir]
+        return main(["sweep", *map(str, [*flags, *words])])
+
+    return run
 
 
 @pytest.fixture
@@ -82,19 +85,59 @@ def until(condition):
         time.sleep(0.1)
 
 
-def test_resources_become_sbatch_options():
+def flags_for(settings):
     job = jobs.Job(Arm("", {}), Config(num_explorers=6), "new", memory=2e9)
-    usual = slurm.parameters([job], SlurmSettings(), None)
-    assert (usual["cpus_per_task"], usual["mem"], usual["gpus_per_node"]) == (6, "3072M", None)
-    settings = SlurmSettings("gpu", 2, 3, 1, 8.0, slurm_options={"account": "lab"})
-    asked = slurm.parameters([job], settings, 5)
-    names = ("partition", "time", "cpus_per_task", "gpus_per_node", "mem", "array_parallelism")
-    assert [asked[name] for name in names] == ["gpu", 2, 3, 1, "8192M", 5]
-    assert asked["additional_parameters"] == {
-        "account": "lab",
-        "requeue": True,
-        "signal": "USR2@30",
-    }
+    return " ".join(slurm_options.as_flags(slurm_options.for_jobs([job], settings)))
+
+
+def test_resources_become_sbatch_options():
+    assert flags_for(SlurmSettings()) == "--time=60 --nodes=1 --cpus-per-task=6 --mem=3072M"
+    assert flags_for(SlurmSettings("gpu", 2, 3, 1, 8.0)) == (
+        "--partition=gpu --time=2 --nodes=1 --cpus-per-task=3 --gpus-per-node=1 --mem=8192M"
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "flags"),
+    [
+        ({"mem_per_cpu": "2G"}, "--cpus-per-task=6 --mem-per-cpu=2G"),
+        ({"mem": None, "exclusive": False}, "--cpus-per-task=6"),
+        ({"mem": 0, "--exclusive": True}, "--cpus-per-task=6 --mem=0 --exclusive"),
+        ({"cpus-per-gpu": 2, "exclude": ["a", "b"]}, "--mem=3072M --cpus-per-gpu=2 --exclude=a,b"),
+    ],
+)
+def test_the_users_options_replace_or_remove_ours(options, flags):
+    assert flags_for(SlurmSettings(slurm_options=options)) == f"--time=60 --nodes=1 {flags}"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"comment": "a\nb"}, "comment must be one line of text"),
+        ({"J": "mine"}, "'J' is not the long name"),
+        ({"time": "1:30:00"}, "give --slurm_time"),
+        ({"array": "0-3"}, "array cannot be set"),
+        ({"job_name": "a", "job-name": "b"}, "job-name is given twice"),
+    ],
+)
+def test_bad_options_are_refused(options, cause):
+    with pytest.raises(UsageError, match=cause):
+        flags_for(SlurmSettings(slurm_options=options))
+
+
+@pytest.mark.parametrize(("state", "requeues"), [("RUNNING", 1), ("COMPLETING", 0)])
+def test_a_stopped_task_asks_until_slurm_answers(monkeypatch, state, requeues):
+    def call(*command):
+        calls.append(command)
+        if len(calls) == 1:
+            raise RunError("Socket timed out")
+        return state + "\n"
+
+    calls = []
+    monkeypatch.setattr(slurm_task, "call", call)
+    monkeypatch.setattr(slurm_task, "_RETRY_SECONDS", 0)
+    slurm_task.requeue_if_running("7_1")
+    assert calls[2:] == [("scontrol", "requeue", "7_1")] * requeues
 
 
 def test_without_slurm_the_sweep_says_so(tmp_path, monkeypatch, capsys):
@@ -111,6 +154,7 @@ def test_a_refusal_gives_slurms_reason(sweep, fake, capsys):
 
 def test_an_array_is_submitted_once_and_cancelling_checkpoints(sweep, fake, tmp_path, capsys):
     words = ("--comments", "waits", "--seeds", "0-2", "--parallel", 1)
+    words += ("--slurm_options", "{job_name: my sweep}")
     assert sweep(*words) == 0
     first = job_ids(tmp_path)
     array = first[0].partition("_")[0]
@@ -121,7 +165,7 @@ def test_an_array_is_submitted_once_and_cancelling_checkpoints(sweep, fake, tmp_
     assert job_ids(tmp_path) == first
 
     ask("scancel", first[2])
-    assert sweep(*words, "--slurm_options", "{hold: true}") == 0
+    assert sweep(*words[:-1], "{hold: true}") == 0
     assert "2 already queued and 1 to submit" in capsys.readouterr().out
     ask("scancel", first[1], job_ids(tmp_path)[2])
     ask("scancel", array)
@@ -161,6 +205,62 @@ def test_a_requeue_restarts_only_its_own_task(sweep, fake, tmp_path):
     assert sum(launches().values()) == 7
     ask("scancel", array)
     until(lambda: not ask("squeue", "--noheader"))
+
+
+def test_a_job_that_is_given_a_grace_time_saves_and_is_requeued(sweep, fake, tmp_path):
+    assert sweep("--comments", "waits") == 0
+    (job,), seen = job_ids(tmp_path), tmp_path / "seen" / "waits.0"
+    until(seen.exists)
+    ask("sbatch", "--partition=urgent", "--cpus-per-task=4", "--output=/dev/null", "--wrap=true")
+    until(lambda: seen.read_text().count("\n") == 2 or not ask("squeue", "--noheader"))
+    assert seen.read_text().count("\n") == 2 and seen.with_name("waits.0.saved").exists()
+    ask("scancel", job)
+    until(lambda: not ask("squeue", "--noheader"))
+
+
+@pytest.mark.parametrize(
+    ("options", "memory"), [("{}", "3G"), ("{mem-per-cpu: 2G, exclusive: false}", "2G")]
+)
+def test_the_environment_and_odd_text_change_no_job(
+    sweep, fake, tmp_path, monkeypatch, capsys, options, memory
+):
+    logdir = tmp_path / "a%j \\b '$HOME"
+    inherited = {
+        **{"SLURM_JOB_ID": "999", "SLURM_MEM_PER_CPU": "100", "SLURM_MEM_PER_NODE": "100"},
+        **{"SLURM_NTASKS": "3", "CUDA_VISIBLE_DEVICES": "3", "SQUEUE_PARTITION": "urgent"},
+        **{"SBATCH_TIMELIMIT": "5", "SBATCH_JOB_NAME": "other", "SBATCH_MEM_PER_CPU": "100"},
+        **{"SBATCH_ACCOUNT": "lab", "SBATCH_EXPORT": "ALL,A=1", "SBATCH_NO_REQUEUE": "1"},
+    }
+    words = ("--comments", "waits", "--slurm_mem_gb", 3, "--slurm_options", options)
+    with monkeypatch.context() as inside:
+        for name, value in inherited.items():
+            inside.setenv(name, value)
+        assert sweep(*words, logdir=logdir) == sweep(*words, logdir=logdir) == 0
+    assert "1 already queued and 0 to submit" in capsys.readouterr().out
+    (job,) = job_ids(logdir)
+    until(lambda: (logdir / "seen").exists() or not ask("squeue", "--noheader"))
+    asked = ask("squeue", "--noheader", "-O", "Account,TimeLimit,MinMemory,Requeue")
+    assert asked == ["lab", "1:00:00", memory, "1"]
+    until((logdir / "seen" / "waits.0").exists)
+    ask("scancel", job)
+    until(lambda: not ask("squeue", "--noheader"))
+    assert "The run exited with status 143" in (logdir / "slurm" / f"{job}.log").read_text()
+    assert list(tmp_path.iterdir()) == [logdir]
+    assert "GPU 3" not in next(logdir.rglob("console.log")).read_text()
+
+
+def test_waiting_outlasts_a_failed_squeue(sweep, fake, monkeypatch, capsys):
+    def flaky(*command):
+        calls.append(command[0])
+        if calls[-3:-1].count("sbatch"):  # the first two after the submission
+            raise RunError("Socket timed out")
+        return call(*command)
+
+    calls, call = [], slurm.call
+    monkeypatch.setattr(slurm, "call", flaky)
+    assert sweep("--comments", "fails", "--slurm_wait") == 1
+    out, err = capsys.readouterr()
+    assert "the learner caught fire" in out and err.count("Socket timed out") == 1
 
 
 def test_waiting_lists_the_failures(sweep, fake, capsys):

@@ -14,7 +14,7 @@ import pytest
 
 from dyna_dqn.config import Config
 from dyna_dqn.experiments import manifest, seed_lists
-from dyna_dqn.experiments.sweep import jobs, local
+from dyna_dqn.experiments.sweep import gpus, jobs, local
 from dyna_dqn.experiments.sweep.arms import Arm
 from dyna_dqn.main import main
 from dyna_dqn.settings.flags import Parser
@@ -34,6 +34,8 @@ for number in (signal.SIGTERM, signal.SIGUSR2):
     signal.signal(number, stop)
 with own.open("a") as file:
     file.write(json.dumps(sys.argv[1:]) + "\\n")
+if gpu := os.environ.get("CUDA_VISIBLE_DEVICES"):
+    print("GPU", gpu, flush=True)
 if name == "fails":
     sys.exit("error: the learner caught fire\\nTraceback: ...")
 if name == "dies":
@@ -254,7 +256,32 @@ def test_a_signal_stops_every_run_gently_and_starts_no_more(sweep, tmp_path):
 )
 def test_width_is_what_cores_and_memory_allow(explorers, cores, memory, expected):
     job = jobs.Job(Arm("", {}), Config(num_explorers=explorers), "new", memory=2)
-    assert local.width([job], cores, memory) == expected
+    assert local.width([job], cores, memory, gpus=0) == expected
+    assert local.width([job], cores, memory, gpus=2) == min(expected, 2)
+
+
+@pytest.mark.parametrize(
+    ("visible", "usable", "given"),
+    [(None, 2, ["0", "1", "0"]), ("5,GPU-ab,7", 3, ["5", "GPU-ab", "7"]), ("-1", 2, ["-1"] * 3)],
+)
+def test_runs_are_spread_over_the_gpus(sweep, tmp_path, monkeypatch, visible, usable, given):
+    monkeypatch.setattr(gpus.shutil, "which", lambda name: name)
+    monkeypatch.setattr(gpus, "_COUNT", f"print('noise', {usable})")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert sweep("--comments", "meets", "--seeds", "0-2", "--parallel", 3) == 0
+    consoles = sorted(tmp_path.rglob("console.log"))
+    assert [path.read_text() for path in consoles] == [f"GPU {name}\n" for name in given]
+
+
+@pytest.mark.parametrize(("usable", "said"), [(2, "2 at once, on GPU 0, 1."), (0, "4 at once.")])
+def test_only_gpus_that_tensorflow_can_use_limit_a_sweep(sweep, monkeypatch, capsys, usable, said):
+    monkeypatch.setattr(gpus.shutil, "which", lambda name: name)
+    monkeypatch.setattr(gpus, "_COUNT", f"print({usable})")
+    monkeypatch.setattr(local, "room", lambda: (16, 1e12))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert sweep("--seeds", "0-3", "--dry_run") == 0 and said in capsys.readouterr().out
 
 
 def test_the_shipped_sweeps_are_sound(tmp_path):

@@ -34,7 +34,7 @@ class SweepSettings:
 
     dry_run: bool = setting(False, "check every arm and list the runs, but start none")
     parallel: int | None = setting(
-        None, "runs at once; None is as many as cores and memory, or Slurm, allow", least=1
+        None, "runs at once; None is as many as cores, memory and GPUs, or Slurm, allow", least=1
     )
     executor: Literal["local", "slurm"] = setting("local", "local or slurm")
 

@@ -1,5 +1,6 @@
 """Carries out a checked sweep, here or on Slurm. Each function returns the exit status."""
 
+import shlex
 import signal
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -8,7 +9,7 @@ from ...errors import RunError
 from ...mp.progress import say
 from ...store import locking
 from ...store.run_folder import RunFolder
-from . import local, slurm
+from . import gpus, local, slurm, slurm_options
 from .jobs import Job, write_manifests
 from .progress import SweepProgress
 from .slurm_settings import SlurmSettings
@@ -16,8 +17,10 @@ from .slurm_settings import SlurmSettings
 
 def here(jobs: Sequence[Job], parallel: int | None, *, dry_run: bool) -> int:
     left = [job for job in jobs if job.state != "finished"]
-    at_once = min(len(left), parallel or local.width(jobs, *local.room()))
-    say(f"{_to_do(jobs, left)}, {at_once} at once." if left else "Every run is finished.")
+    cards = gpus.usable() if left else []
+    at_once = min(len(left), parallel or local.width(jobs, *local.room(), len(cards)))
+    where = f", on GPU {', '.join(cards)}" if cards else ""
+    say(f"{_to_do(jobs, left)}, {at_once} at once{where}." if left else "Every run is finished.")
     if dry_run:
         return 0
     write_manifests(jobs)
@@ -28,7 +31,7 @@ def here(jobs: Sequence[Job], parallel: int | None, *, dry_run: bool) -> int:
         arms = {path: RunFolder(path, stack.enter_context(locking.pinned(path))) for path in paths}
         progress = stack.enter_context(closing(SweepProgress(len(left))))
         stopped_by = local.execute(
-            left, at_once, progress, lambda job: arms[job.folder.path.parent].moved
+            left, at_once, cards, progress, lambda job: arms[job.folder.path.parent].moved
         )
         if progress.dropped and (arm := next((a for a in arms.values() if a.moved), None)):
             raise RunError(
@@ -44,14 +47,14 @@ def here(jobs: Sequence[Job], parallel: int | None, *, dry_run: bool) -> int:
 def on_slurm(
     jobs: Sequence[Job], settings: SlurmSettings, parallel: int | None, *, dry_run: bool
 ) -> int:
-    asked = slurm.parameters(jobs, settings, parallel)
+    asked = slurm_options.as_flags(slurm_options.for_jobs(jobs, settings))
     slurm.check()
     left = [job for job in jobs if job.state != "finished"]
     queued = {job.folder.path for job in slurm.queued(left)}
     absent = [job for job in left if job.folder.path not in queued]
     say(
-        f"{_to_do(jobs, left)}: {len(queued)} already queued and {len(absent)} to submit, each for "
-        f"{asked['cpus_per_task']} CPUs, {asked['mem']} of memory and {asked['time']} minutes."
+        f"{_to_do(jobs, left)}: {len(queued)} already queued and {len(absent)} to submit, "
+        f"each with {shlex.join(asked)}"
         if left
         else "Every run is finished."
     )

@@ -36,18 +36,19 @@ def cores_for(job: Job) -> int:
     return max(1, math.ceil(job.config.num_explorers / 2)) + job.config.learner_threads - 1
 
 
-def width(jobs: Sequence[Job], cores: int, available: float) -> int:
-    """Returns how many jobs fit at once, even if they are the largest."""
+def width(jobs: Sequence[Job], cores: int, available: float, gpus: int) -> int:
+    """Returns how many jobs fit at once, even if they are the largest. Each has a GPU to itself."""
     if any(job.config.listen for job in jobs):
         return 1  # they would contend for the port
     by_cores = cores // max(map(cores_for, jobs))
     by_memory = int(available // max(job.memory for job in jobs))
-    return max(1, min(by_cores, by_memory))
+    return max(1, min(by_cores, by_memory, gpus or by_cores))
 
 
 class _Running:
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, gpu: str | None) -> None:
+        self.job, self.gpu = job, gpu
+        own = {"PYTHONPATH": python_path()} | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
         job.folder.path.mkdir(parents=True, exist_ok=True)
         with job.console_file.open("ab") as console:
             self._since = console.tell()
@@ -56,7 +57,7 @@ class _Running:
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=subprocess.STDOUT,
-                env=os.environ | {"PYTHONPATH": python_path()},
+                env=os.environ | own,
                 preexec_fn=runtime.die_with_parent,
             )
 
@@ -72,12 +73,13 @@ class _Running:
 def execute(
     jobs: Sequence[Job],
     at_once: int,
+    gpus: Sequence[str],
     progress: SweepProgress,
     unwanted: Callable[[Job], bool] = lambda _: False,
 ) -> int | None:
     """Returns the signal that stopped the sweep, if one did, once every run has saved.
 
-    A job that becomes `unwanted` is stopped, or never started.
+    A job gets the least busy GPU. One that becomes `unwanted` is stopped, or never started.
     """
     waiting, running = deque(jobs), list[_Running]()
 
@@ -91,8 +93,9 @@ def execute(
                 if unwanted(job := waiting.popleft()):
                     progress.dropped += 1
                     continue
+                busy = [each.gpu for each in running]
                 try:
-                    running.append(_Running(job))
+                    running.append(_Running(job, min(gpus, key=busy.count) if gpus else None))
                 except OSError as error:
                     progress.fail(job, f"cannot start: {error}")
             time.sleep(_TICK_SECONDS)

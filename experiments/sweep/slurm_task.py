@@ -1,46 +1,54 @@
-"""What one Slurm job does: trains a run, and requeues itself when Slurm gives notice."""
+"""What one Slurm job does: trains a run, and requeues itself when Slurm gives notice.
 
+Its argument is a JSON file with a task for each index of the array.
+"""
+
+import json
 import os
 import signal
 import subprocess
+import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...errors import RunError
+from .slurm_commands import call
+
 NOTICE = signal.SIGUSR2
 _OVERWRITE = "--overwrite=1"
+_RETRY_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
 class Task:
     command: list[str]
-    console_file: Path
-    launches_file: Path
-    launches: bytes
+    console_file: str
+    launches_file: str
+    launches: str
     """What `launches_file` held when the job was submitted."""
     max_requeues: int
 
-    def __call__(self) -> None:
-        # These replace submitit's handlers, which would requeue before the run had saved.
+    def carry_out(self, job_id: str) -> int:
+        """Returns the job's exit status."""
         received: set[int] = set()
         for number in (NOTICE, signal.SIGTERM):
             signal.signal(number, lambda number, _: received.add(number))
         status = self._train(received)
-        if status == 0:
-            return
-        # After SIGTERM alone, Slurm requeues a job that was pre-empted and not one cancelled.
-        if NOTICE in received and status not in (1, 2):
+        if received and status not in (0, 1, 2):
             if int(os.environ.get("SLURM_RESTART_COUNT", 0)) < self.max_requeues:
-                subprocess.run(["scontrol", "requeue", _own_id()], check=True)
-                return
-            with self.console_file.open("a") as console:
-                console.write(f"error: still unfinished after {self.max_requeues} requeues\n")
-        raise RuntimeError(f"the run exited with status {status}: see {self.console_file}")
+                requeue_if_running(job_id)
+            else:
+                with open(self.console_file, "a") as console:
+                    console.write(f"error: still unfinished after {self.max_requeues} requeues\n")
+        print(f"The run exited with status {status}: see {self.console_file}")
+        return int(status != 0)
 
     def _train(self, received: set[int]) -> int:
         command = self.command
-        if contents(self.launches_file) != self.launches:  # a requeue must not start again
+        if contents(Path(self.launches_file)) != self.launches:  # a requeue must not start again
             command = [word for word in command if word != _OVERWRITE]
-        with self.console_file.open("ab") as console:
+        with open(self.console_file, "ab") as console:
             run = subprocess.Popen(command, stdout=console, stderr=subprocess.STDOUT)
         while True:
             try:
@@ -50,12 +58,29 @@ class Task:
                     run.terminate()
 
 
-def _own_id() -> str:
-    """One task's SLURM_JOB_ID is that of its whole array."""
-    if task := os.environ.get("SLURM_ARRAY_TASK_ID"):
-        return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task}"
-    return os.environ["SLURM_JOB_ID"]
+def requeue_if_running(job_id: str) -> None:
+    """A job that still counts as running was only warned, of its time limit or of pre-emption.
+
+    One that was cancelled, or that Slurm has requeued itself, gets the same SIGTERM but has
+    another state by then. This tries until Slurm answers, or ends the job.
+    """
+    while True:
+        try:
+            state = call("squeue", f"--jobs={job_id}", "--states=all", "--noheader", "--format=%T")
+            if "RUNNING" in state.split():
+                call("scontrol", "requeue", job_id)
+            return
+        except RunError as error:
+            print(error, flush=True)
+            time.sleep(_RETRY_SECONDS)
 
 
-def contents(path: Path) -> bytes:
-    return path.read_bytes() if path.is_file() else b""
+def contents(path: Path) -> str:
+    return path.read_text("utf-8", "replace") if path.is_file() else ""
+
+
+if __name__ == "__main__":
+    index = int(os.environ["SLURM_ARRAY_TASK_ID"])
+    task = Task(**json.loads(Path(sys.argv[1]).read_bytes())[index])
+    # Not SLURM_JOB_ID, which for one task is that of its whole array.
+    sys.exit(task.carry_out(f"{os.environ['SLURM_ARRAY_JOB_ID']}_{index}"))

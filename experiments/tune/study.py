@@ -12,7 +12,7 @@ from ...mp.progress import say, warn
 from ...settings.schema import Schema
 from ...store.run_folder import RunFolder
 from .. import seed_lists
-from ..sweep import local, slurm
+from ..sweep import gpus, local, slurm, slurm_options
 from ..sweep.command import SweepSettings
 from ..sweep.jobs import Job
 from ..sweep.slurm_settings import SlurmSettings
@@ -39,9 +39,12 @@ def carry_out(
     sample = [job for search in planned for job in search.sample_jobs()]
     TrialStore(folder, planned, rules.objective)  # only to check it
     if not here:
-        slurm.parameters(sample, cluster, executor.parallel)
+        slurm_options.for_jobs(sample, cluster)
         slurm.check()
-    at_once = executor.parallel or (local.width(sample, *local.room()) if here else None)
+    cards = gpus.usable() if here else []
+    at_once = executor.parallel or (
+        local.width(sample, *local.room(), len(cards)) if here else None
+    )
     most = rules.trials if executor.parallel else math.ceil(rules.trials / _LEAST_ROUNDS)
     trials_a_round = min(most, math.ceil(at_once / len(sample)) if at_once else most)
     say(_listing(planned, file))
@@ -58,7 +61,7 @@ def carry_out(
 
         stopped_by = None
         if here:
-            stopped_by = local.execute(jobs, at_once or 1, progress, needless)
+            stopped_by = local.execute(jobs, at_once or 1, cards, progress, needless)
         else:
             queued = slurm.queued(jobs)
             slurm.submit([job for job in jobs if job not in queued], cluster, at_once)
