@@ -27,13 +27,15 @@ class Table(NamedTuple):
     rows: list[list[str]]
     names: int
     """How many columns, on the left, hold names and not numbers."""
+    notes: Sequence[str] = ()
+    """Sentences without which the numbers would mislead."""
 
 
 def number_format(column: Iterable[float]) -> Callable[[float], str]:
     """Returns one format for a whole column, with enough digits for its largest number."""
     largest = max((abs(value) for value in column if math.isfinite(value)), default=0) or 1
     decimals = 1 if largest >= 10 else max(3, 1 - math.floor(math.log10(largest)))
-    return lambda value: f"{value:z.{decimals}f}"
+    return lambda value: "-" if math.isnan(value) else f"{value:z.{decimals}f}"
 
 
 def printable(text: str) -> str:
@@ -57,7 +59,8 @@ def markdown(table: Table) -> str:
     header, *rows = ([markdown_text(cell) for cell in row] for row in (table.header, *table.rows))
     sides = ["left"] * table.names + ["right"] * (len(header) - table.names)
     body = tabulate(rows, header, "pipe", disable_numparse=True, colalign=sides)
-    return f"## {markdown_text(table.title)}\n\n{body}\n"
+    notes = "".join(f"\n{markdown_text(note)}\n" for note in table.notes)
+    return f"## {markdown_text(table.title)}\n\n{body}\n{notes}"
 
 
 def latex_text(text: str) -> str:
@@ -72,8 +75,9 @@ def latex(table: Table) -> str:
         " & ".join(map(latex_text, row)) + r" \\" for row in (table.header, *table.rows)
     )
     columns = "l" * table.names + "r" * (len(table.header) - table.names)
+    caption = " ".join([f"{table.title}.", *table.notes]) if table.notes else table.title
     lines = (
-        *(r"\begin{table}", r"\centering\small", rf"\caption{{{latex_text(table.title)}}}"),
+        *(r"\begin{table}", r"\centering\small", rf"\caption{{{latex_text(caption)}}}"),
         *(rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows),
         *(r"\bottomrule", r"\end{tabular}", r"\end{table}"),
     )

@@ -1,6 +1,7 @@
 """Reports on run folders that are written by hand."""
 
 import csv
+import itertools
 import json
 import shutil
 import subprocess
@@ -95,8 +96,16 @@ def test_bad_seeds_are_named_and_left_out(report, tmp_path, capsys):
     (write_run(tmp_path, "A", 5, 0.0) / "config.yaml").write_text("{")
     manifest.write(folder, manifest.Manifest("A", 0, "G-v0", "DQN_Dyna", "A", list(range(7))))
     manifest.write(folder.with_name("B"), manifest.Manifest("B", 1, "G-v0", "DQN_Dyna", "B", [0]))
-    train, _ = report()
+    train, _, unscored, _ = report()
     assert (train["mean"], train["seeds"], train["seeds_left_out"]) == ("1", "1", "6")
+    assert (unscored["mean"], unscored["seeds"], unscored["seeds_left_out"]) == ("", "0", "1")
+    seeds = table(tmp_path / "report/seeds.csv")
+    causes = {row["seed"]: row["left_out"] for row in seeds if row["arm"] == "A"}
+    assert [causes[seed] for seed in "016"] == [
+        "",
+        "failed (the learner caught fire)",
+        "is missing",
+    ]
     texts = [(tmp_path / "report" / name).read_text() for name in ("table.md", "table.tex")]
     for text in (capsys.readouterr().err, *texts):
         assert "A: seeds 5-6 are missing" in text and "B: seed 0 is missing" in text
@@ -199,7 +208,8 @@ def test_csv_files_have_a_column_for_each_setting_that_varies(report, tmp_path):
     assert (a["lr"], a["env_kwargs"], b["lr"]) == ("0.1; 0.2", "{n: 1}", "0.3")
     assert (a["threshold"], a["setting_threshold"], b["setting_threshold"]) == ("0.9", "7", "")
     assert "gamma" not in a
-    assert [row["lr"] for row in table(tmp_path / "report/seeds.csv")] == ["0.1", "0.2", "0.3"]
+    seeds = table(tmp_path / "report/seeds.csv")
+    assert [row["lr"] for row in seeds if not row["left_out"]] == ["0.1", "0.2", "0.3"]
 
 
 def test_a_column_has_one_number_format(report, tmp_path):
@@ -259,13 +269,20 @@ def test_arms_are_compared_only_across_games_that_they_share(report, tmp_path, c
     assert "Large is left out of the scores across games: its split" in capsys.readouterr().err
 
 
-def test_a_figure_says_what_it_shows(tmp_path, monkeypatch):
+@pytest.fixture
+def said(monkeypatch):
+    """The words of each figure, by its name. The caption is the last."""
+
     def words(figure, stem, legend, caption):
         said[stem.name] = [*(text.get_text() for text in figure.findobj(Text)), *legend, caption]
         return []
 
     said = {}
     monkeypatch.setattr(drawing, "save", words)
+    return said
+
+
+def test_a_figure_says_what_it_shows(tmp_path, said):
     write_suite(tmp_path)
     assert main(["report", str(tmp_path)]) == 0
     assert {"Large", "split: ood_0.35", "Return", "X", "Y"} <= {*said["curves_Large_ood_0.35"]}
@@ -273,6 +290,119 @@ def test_a_figure_says_what_it_shows(tmp_path, monkeypatch):
     assert {"Small", "Large (split: ood_0.35)", "Success rate", "Return"} <= {*said["games"]}
     assert "X over Y" in said["aggregate_2"]
     assert "2 games (Small, Large), 2 seeds each" in said["profiles_2"][-1]
+
+
+def test_methods_that_share_comments_are_not_pooled_across_games(report, tmp_path):
+    write_run(tmp_path, "mine", 0, 1.0, game="G-v0")
+    write_run(tmp_path, "mine", 0, 0.0, game="H-v0", method="DQN")
+    assert [row["arm"] for row in report("--splits", "train")] == ["DQN_Dyna,mine", "DQN,mine"]
+    assert not (tmp_path / "report/aggregate.csv").exists()
+    write_run(tmp_path, "mine", 0, 0.5, game="H-v0")
+    report()
+    (row,) = table(tmp_path / "report/aggregate.csv")
+    assert (row["arm"], row["games"], row["iqm"]) == ("DQN_Dyna,mine", "2", "0.75")
+
+
+@pytest.mark.parametrize("arm", ["A", "B"])
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        ({"env_kwargs": {"size": 9}}, "env_kwargs"),
+        ({"eval_seed": 1}, "eval_seed"),
+        ({"eval_splits": {"big": {"size": 9}}}, "split big"),
+        ({}, "real steps"),
+    ],
+)
+def test_unequal_conditions_are_named_with_the_table(report, tmp_path, capsys, arm, change, name):
+    usual = {"env_kwargs": {}, "eval_seed": 0, "eval_splits": {"big": {"size": 7}}}
+    write_run(tmp_path, "A", 0, **usual)
+    path = write_run(tmp_path, arm, int(arm == "A"), **usual | change) / "summary.json"
+    if not change:
+        path.write_text(path.read_text().replace('"real_steps": 400', '"real_steps": 300'))
+    report()
+    out, err = capsys.readouterr()
+    assert ("A: runs differ in " if arm == "A" else f"G-v0: arms differ in {name}: ") in err
+    assert f"Runs on G-v0 differ in {name}." in out
+    caption = f"greedy policy. Runs on G-v0 differ in {markup.latex_text(name)}.}}"
+    assert caption in (tmp_path / "report/table.tex").read_text()
+
+
+def test_arms_may_differ_in_their_agents_and_extra_splits(report, tmp_path, capsys):
+    write_run(tmp_path, "A", 0, lr=0.1, frame_stack=1, eval_splits={})
+    write_run(tmp_path, "B", 0, lr=0.2, frame_stack=4, eval_splits={"big": {}}, eval_seed=0)
+    report()
+    out, err = capsys.readouterr()
+    assert not err and "differ in" not in out and "(!)" not in out
+
+
+def test_every_score_says_which_seeds_and_levels_it_lacks(tmp_path, said, capsys):
+    for game, arm, seed in itertools.product(("G-v0", "H-v0"), "XY", (0, 1)):
+        status = "failed" if (game, arm, seed) == ("G-v0", "Y", 1) else "finished"
+        folder = write_run(tmp_path, arm, seed, game=game, status=status, final_episodes=50)
+    path = folder / "summary.json"
+    path.write_text(path.read_text().replace('"episodes": 50', '"episodes": 47', 1))
+    assert main(["report", str(tmp_path), "--splits", "train"]) == 0
+    out, err = capsys.readouterr()
+    assert "Y on H-v0: seed 1 was scored without 3 of its levels" in err
+
+    both = "(!) Y lacks 1 of 4 runs, and 3 of 150 levels, whose reset hung."
+    notes = {"G-v0": "(!) Y lacks 1 of 2 runs.", "H-v0": "(!) Y lacks 3 of 100 levels"}
+    latex = (tmp_path / "report/table.tex").read_text()
+    for section in (*out.split("## ")[1:], *latex.split("\\caption{")[1:]):
+        assert "X (!)" not in section
+        if "mean cost" not in section:
+            assert notes.get(section[:4], both) in section and section.count("(!)") > 1
+    assert len(said) == 7
+    for name, words in said.items():
+        assert "Y (!)" in " ".join(words[:-1]) and notes.get(name[7:11], both) in words[-1]
+    text = (tmp_path / "report/table.md").read_text()
+    assert "1.000 (3 hung)" in text and "left out |" in text
+
+    def lacking(name, side=""):
+        rows = table(tmp_path / "report" / name)
+        return [(row[f"{side}seeds_left_out"], row[f"{side}levels_left_out"]) for row in rows]
+
+    assert lacking("table.csv") == [("0", "0"), ("1", "0"), ("0", "0"), ("0", "3")]
+    assert lacking("aggregate.csv") == [("0", "0"), ("1", "3")]
+    assert lacking("improvement.csv", "y_") == lacking("profiles.csv")[-1:] == [("1", "3")]
+    with pytest.warns(UserWarning, match="failed|hung"):
+        frame = api.load_results(tmp_path).query("arm == 'Y' and split == 'train'")
+    assert frame[["seeds_left_out", "levels_left_out"]].values.tolist() == [[1, 0], [0, 0], [0, 3]]
+
+
+def test_an_arm_gains_nothing_unmarked_by_failing_a_whole_game(report, tmp_path, capsys):
+    for game, arm in itertools.product("GHIJ", "XY"):
+        failed = game == "J" or (game, arm) == ("I", "X")
+        write_run(tmp_path, arm, 0, game=game, status="failed" if failed else "finished")
+    assert [row["seeds"] for row in report("--splits", "train")] == list("11110100")
+    out, err = capsys.readouterr()
+    assert "J is left out of the scores across games: none of its runs has finished" in err
+    titled = {section.partition("\n")[0]: section for section in out.split("## ")}
+    assert "0 of 1" in titled["I: final success, greedy policy"]
+    assert "X lacks 1 of 1 runs (none finished on I)" in titled["3 games: normalised score"]
+    narrow = titled["2 games (G, H): normalised score"]
+    assert "X (!)" in narrow and "X lacks 2 of 4 runs (none finished on I, J)" in narrow
+
+
+def test_a_report_replaces_the_last_one_and_nothing_else(report, tmp_path, monkeypatch):
+    def names():
+        return {path.name for path in (tmp_path / "report").iterdir()} - {".report_files"}
+
+    def fail(*_):
+        raise api.RunError("the disk is full")
+
+    write_run(tmp_path, "A", 0)
+    second = write_run(tmp_path, "A", 0, game="H-v0")
+    report()
+    (tmp_path / "report/curves_mine.png").touch()
+    before = names()
+    assert "aggregate.csv" in before
+    shutil.rmtree(second)
+    with monkeypatch.context() as broken:
+        broken.setattr(figures, "write", fail)
+        assert main(["report", str(tmp_path)]) == 1 and names() == before
+    report()
+    assert names() == {"table.md", "table.tex", "table.csv", "seeds.csv", "curves_mine.png"}
 
 
 def test_letters_are_found_in_another_font_or_warned_about(monkeypatch):
@@ -291,7 +421,7 @@ def test_load_results(tmp_path):
     write_run(tmp_path, "A", 0, 0.5, planning=0.75, tau=0.03, env_kwargs={"n": 1}, split="mine")
     write_run(tmp_path, "B", 0, 1.0, method="absent.module:Agent", env_kwargs={})
     write_run(tmp_path, "B", 1, status="failed", method="absent.module:Agent")
-    with pytest.warns(UserWarning, match="seed 1 (failed|is missing)"):
+    with pytest.warns(UserWarning, match="seed 1 (failed|is missing)|arms differ"):
         frame = api.load_results(str(tmp_path))
     assert frame[["arm", "seed", "split", "success", "return", "real_steps"]].values.tolist() == [
         ["A", 0, "train", 0.5, 5, 400],

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...settings import yaml_text
-from .groups import INCIDENTAL
+from .differences import INCIDENTAL
 from .records import Record
 
 
@@ -29,7 +29,7 @@ def shared(runs: Sequence[Record], names: Iterable[str]) -> dict[str, Any]:
     cells = {}
     for name in names:
         values = list(dict.fromkeys(cell(run.settings.get(name)) for run in runs))
-        cells[name] = "; ".join(map(str, values)) if values[1:] else values[0]
+        cells[name] = values[0] if len(values) == 1 else "; ".join(map(str, values))
     return cells
 
 

@@ -15,7 +15,7 @@ from .. import markup, seed_lists
 DESCRIPTION = """\
 Finds the runs under DIR, groups them by arm, and writes learning curves and tables with 95%
 intervals over seeds. With several games, it compares the arms across them too. Only finished
-runs count; the others are named."""
+runs count, and a score that lacks any is marked."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str]) -> int:
     settings = ReportSettings(**given)
 
     from .. import drawing  # late, to keep SciPy and Matplotlib out of --help
-    from . import figures, groups, results, suite_figures, suites, tables
+    from . import figures, folder, groups, results, suite_figures, suites, tables
 
     arms, warnings = groups.collect(root, seeds)
     _warn(warnings)
@@ -53,17 +53,13 @@ def main(arguments: Sequence[str]) -> int:
     _warn([*flaws, *left_out, *fonts.warnings])
 
     out = Path(settings.out).expanduser() if settings.out else root / "report"
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot write to {out}: {error.strerror}; choose another --out") from None
     texts = tables.files(shown, compared, warnings + flaws + left_out)
-    for name, text in texts.items():
-        atomic.write_text(out / name, text)
     drawn = [result for result in shown if settings.planning_curves or not result.budget]
-    with fonts.in_use():
-        pictures = figures.write(drawn, settings.x, out)
-        pictures += suite_figures.write(compared, figures.styles(shown), out)
+    with folder.replacing(out) as fresh, fonts.in_use():
+        for name, text in texts.items():
+            atomic.write_text(fresh / name, text)
+        pictures = figures.write(drawn, settings.x, fresh)
+        pictures += suite_figures.write(compared, figures.styles(shown), fresh)
     print(tables.overview(shown, compared))
     print(f"In {out}: {', '.join(texts)}, and {len(pictures) // 2} figures as PNG and PDF.")
     return 0

@@ -14,7 +14,7 @@ from ...specs import Array
 from ...store.run_folder import safe_name
 from .. import drawing, markup, statistics
 from ..drawing import Style
-from . import suites, wording
+from . import caveats, suites, wording
 from .history import Axis
 from .results import Result, by_game
 
@@ -49,14 +49,16 @@ def write(results: Sequence[Result], axis: Axis, folder: Path) -> list[Path]:
         figures = {stem: panels} | {f"{stem}_{safe_name(s)}": {s: panels[s]} for s in panels}
         for name, shown in figures.items() if panels else ():
             titled = {f"split: {split}": each for split, each in shown.items()}
-            written += _save(titled, game, lines, axis, folder / name)
+            meant = [result for result in own if result.split in shown]
+            written += _save(titled, meant, game, lines, axis, folder / name)
+    meant = suites.headlines(results)
     each_game = {
         own[0].group.game + f" (split: {split})" * (split != "train"): shown
-        for own in by_game(suites.headlines(results))
+        for own in by_game(meant)
         for split, shown in curves(own, axis).items()
     }
     if len(games) > 1 and each_game:
-        written += _save(each_game, None, lines, axis, folder / f"games{ending}")
+        written += _save(each_game, meant, None, lines, axis, folder / f"games{ending}")
     return written
 
 
@@ -75,12 +77,16 @@ def curves(results: Sequence[Result], axis: Axis) -> dict[str, list[Curve]]:
 
 def _save(
     panels: Mapping[str, list[Curve]],
+    meant: Sequence[Result],
     game: str | None,
     lines: Mapping[str, Style],
     axis: Axis,
     stem: Path,
 ) -> list[Path]:
-    """With `game`, the panels are its splits, and share a scale."""
+    """`meant` also has the results that have no curve.
+
+    With `game`, the panels are its splits, and share a scale.
+    """
     figure, grid = drawing.panels(len(panels), sharey=bool(game))
     if game:
         figure.suptitle(markup.printable(game))
@@ -89,9 +95,11 @@ def _save(
     for axes, (title, own) in zip(grid, panels.items(), strict=True):
         for curve in own:
             planning = {"ls": "--", "mfc": "white"} if curve.result.budget else {}
-            legend[curve.label] = lines[curve.result.group.name] | planning
-            counts.setdefault(curve.label, []).append(len(curve.result.traces))
-            _draw(axes, curve, legend[curve.label])
+            arm = curve.result.group.name
+            label = caveats.marked(curve.label, [r for r in meant if r.group.name == arm])
+            legend[label] = lines[arm] | planning
+            counts.setdefault(label, []).append(len(curve.result.traces))
+            _draw(axes, curve, legend[label])
         axes.set_title(textwrap.fill(markup.printable(title), _TITLE_LETTERS))
         _label(axes, own[0].result, axis)
         if game and (place := axes.get_subplotspec()) and not place.is_first_col():
@@ -105,7 +113,7 @@ def _save(
         caption += f"Lines: mean of {wording.seeds(every)}. Bands: 95% t interval of the mean."
     else:
         caption += "Lines: 1 seed, so no interval."
-    return drawing.save(figure, stem, legend, caption)
+    return drawing.save(figure, stem, legend, " ".join([caption, *caveats.notes(meant)]))
 
 
 def _draw(axes: Axes, curve: Curve, line: Style) -> None:

@@ -53,6 +53,8 @@ def _rows(group: Group, run: Record) -> Iterator[dict[str, Any]]:
             **{name: score.get(name) for name in ("success", "return", "episodes")},
             "normalised": None if final is None else group.scoring.normalise(final, metric),
             **{f"planning_{name}": planning.get(name) for name in ("success", "return")},
+            "seeds_left_out": len(group.expected) - len(group.finished),
+            "levels_left_out": run.levels_left_out(0, split),
             **costs,
             "folder": str(run.path),
         }

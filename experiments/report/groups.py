@@ -5,17 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ...errors import UsageError
 from ...store.run_folder import RunFolder
 from .. import manifest, seed_lists
 from ..manifest import Manifest
 from ..scoring import Scoring
-from . import records
+from . import differences, records
 from .records import Record
-
-INCIDENTAL = ("seed", "logdir", "overwrite", "listen", "key_file")
 
 
 @dataclass
@@ -30,10 +27,13 @@ class Group:
     manifest: Manifest | None = None
     name: str = ""
     expected: set[int] = field(default_factory=set)
+    """Every seed that should count, whether or not it has a run."""
     scoring: Scoring = field(default_factory=Scoring)
     """The same for every arm of a game."""
     label: str = ""
     """The name, and the game too where there are several."""
+    unequal: list[str] = field(default_factory=list)
+    """The conditions, such as `env_kwargs` or length, that differ among its game's runs."""
 
     @property
     def game(self) -> str:
@@ -50,6 +50,12 @@ class Group:
         by_seed = {run.seed: run for run in reversed(self.runs) if not run.fault}
         return [by_seed[seed] for seed in sorted(by_seed)]
 
+    def why_not(self, seed: int) -> str:
+        """Says why a seed has no score."""
+        if any(run.seed == seed for run in self.finished):
+            return "was not scored this way"
+        return next((str(run.fault) for run in self.runs if run.seed == seed), "is missing")
+
     def warnings(self) -> Iterator[str]:
         counted = self.finished
         if missing := self.expected - self.seeds:
@@ -59,14 +65,13 @@ class Group:
             if run not in counted:
                 fault = run.fault or f"has a second run, in {run.path},"
                 yield f"seed {run.seed} {fault} and is left out"
-        for name, values in _comparable(counted):
-            if len(sides := _seeds_by_value(values)) > 1:
-                told = (f"{value} in seed {seed_lists.spell(seeds)}" for value, seeds in sides)
-                yield f"runs differ in {name}: {'; '.join(told)}"
         for run in counted:
-            for part, versions in run.code.items():
-                if len(versions) > 1:
-                    yield f"seed {run.seed} was resumed with other code: {part} {_listed(versions)}"
+            lost = (
+                run.levels_left_out(b, split) for b, own in run.budgets.items() for split in own
+            )
+            if levels := sum(lost):
+                yield f"seed {run.seed} was scored without {levels:,} of its levels: reset hung"
+        yield from differences.within_arm(counted)
 
 
 def collect(root: Path, seeds: Sequence[int] | None) -> tuple[list[Group], list[str]]:
@@ -83,14 +88,14 @@ def collect(root: Path, seeds: Sequence[int] | None) -> tuple[list[Group], list[
     _name(groups)
     warnings += _share_scoring(groups)
     for group in groups:
-        group.expected = set(seeds or _expected(group, groups))
+        group.expected = set(seeds or _expected(group, groups) | group.seeds)
     for group in groups:
         kept = (run for run in group.runs if not seeds or run.seed in seeds)
         group.runs = sorted(kept, key=lambda run: run.seed)
         game = f" on {group.game}" if any(other.game != group.game for other in groups) else ""
         group.label = group.name + game
         warnings += [f"{group.label}: {warning}" for warning in group.warnings()]
-    return groups, warnings
+    return groups, warnings + list(_compare_conditions(groups))
 
 
 def _find(root: Path) -> tuple[list[Group], list[str]]:
@@ -152,21 +157,38 @@ def _share_scoring(groups: Sequence[Group]) -> Iterator[str]:
             )
 
 
+def _compare_conditions(groups: Sequence[Group]) -> Iterator[str]:
+    for game in dict.fromkeys(group.game for group in groups):
+        own = [group for group in groups if group.game == game]
+        unequal = differences.in_conditions([run for group in own for run in group.finished])
+        for group in own:
+            group.unequal = unequal
+        arms = {group.name: group.finished for group in own}
+        yield from (f"{game}: {warning}" for warning in differences.between_arms(arms))
+
+
 def _name(groups: Sequence[Group]) -> None:
-    """Gives each arm the shortest name that no other arm of its game has."""
+    """Gives each arm the shortest name that no other has, on any game.
+
+    Scores are pooled across games by name, so a name must stand for one method and `comments`.
+    """
+
+    def identity(group: Group) -> tuple[str, str]:
+        return group.method, _without(group.game, group.comments) or "default"
 
     def candidates(group: Group) -> list[str]:
-        comments = _without(group.game, group.comments) or "default"
-        own = group.method if comments == "default" else comments
+        method, comments = identity(group)
+        own = method if comments == "default" else comments
         given = _without(group.game, group.manifest.name) if group.manifest else ""
-        return [given or own, own, f"{group.method},{comments}", str(group.folder)]
+        return [given or own, own, f"{method},{comments}", str(group.folder)]
 
     unnamed = list(groups)
     for level in range(4):
         for group in unnamed:
             group.name = candidates(group)[level]
         uses = Counter((group.game, group.name) for group in groups)
-        unnamed = [group for group in unnamed if uses[group.game, group.name] > 1]
+        meanings = Counter(name for name, _ in {(g.name, identity(g)) for g in groups})
+        unnamed = [g for g in unnamed if uses[g.game, g.name] > 1 or meanings[g.name] > 1]
 
 
 def _without(game: str, name: str) -> str:
@@ -180,22 +202,3 @@ def _expected(group: Group, groups: Sequence[Group]) -> set[int]:
     seeds = {seed for other in groups if other.game == group.game for seed in other.seeds}
     span = range(min(seeds, default=0), max(seeds, default=0) + 1)
     return set(span) if len(span) < 2 * len(seeds) else seeds
-
-
-def _comparable(runs: Sequence[Record]) -> Iterator[tuple[str, dict[int, Any]]]:
-    """Yields what an arm's runs should have in common, with its value in each seed."""
-    for name in sorted({name for run in runs for name in run.settings} - {*INCIDENTAL}):
-        yield name, {run.seed: run.settings.get(name, "unset") for run in runs}
-    yield "real steps", {run.seed: f"{run.summary['real_steps']:,}" for run in runs}
-    for part in sorted({part for run in runs for part in run.code}):
-        yield f"code ({part})", {r.seed: _listed(r.code[part]) for r in runs if part in r.code}
-
-
-def _listed(versions: Sequence[str]) -> str:
-    return " then ".join(versions)
-
-
-def _seeds_by_value(values: dict[int, Any]) -> list[tuple[Any, list[int]]]:
-    every = list(values.values())
-    distinct = [value for i, value in enumerate(every) if value not in every[:i]]
-    return [(value, [seed for seed, own in values.items() if own == value]) for value in distinct]

@@ -56,6 +56,11 @@ class Record:
             {planning["budget"]: planning["eval"]} if planning else {}
         )
 
+    def levels_left_out(self, budget: int, split: str) -> int:
+        """Returns how many levels a final score lacks, because their `reset` hung."""
+        played = self.budgets[budget][split].get("episodes", math.inf)
+        return int(max(0, self.settings.get("final_episodes", 0) - played))
+
     @cached_property
     def code(self) -> dict[str, list[str]]:
         """The versions of each part of the code that the run's launches recorded, in order."""

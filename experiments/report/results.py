@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from .history import Trace
 from .records import Record
 
 _USUAL_THRESHOLD = {"success": 0.9}
+_UNKNOWN = statistics.Estimate(np.nan, np.nan, np.nan)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Result:
     metric: Metric
     threshold: float | None
     runs: list[Record]
+    """Empty if none of the arm's runs has finished."""
     traces: list[Trace]
     """The learning curves of those runs that have a whole one."""
 
@@ -39,15 +42,34 @@ class Result:
         return (0, 1) if self.metric == "success" else (-np.inf, np.inf)
 
     @property
+    def scores(self) -> list[dict[str, Any]]:
+        return [run.budgets[self.budget][self.split] for run in self.runs]
+
+    @property
     def finals(self) -> list[float]:
-        return [run.budgets[self.budget][self.split][self.metric] for run in self.runs]
+        return [score[self.metric] for score in self.scores]
+
+    @property
+    def left_out(self) -> list[int]:
+        """The seeds that should have a score here, and do not."""
+        return sorted(self.group.expected - {run.seed for run in self.runs})
+
+    @property
+    def levels_left_out(self) -> int:
+        return sum(run.levels_left_out(self.budget, self.split) for run in self.runs)
+
+    @property
+    def whole(self) -> bool:
+        return not (self.left_out or self.levels_left_out)
 
     @cached_property
     def mean(self) -> statistics.Estimate:
-        return statistics.mean(self.finals).within(*self.bounds)
+        return statistics.mean(self.finals).within(*self.bounds) if self.runs else _UNKNOWN
 
     @cached_property
     def interquartile_mean(self) -> statistics.Estimate:
+        if not self.runs:
+            return _UNKNOWN
         return statistics.interquartile_mean([self.finals]).within(*self.bounds)
 
     @cached_property
@@ -59,7 +81,7 @@ class Result:
         return float(np.median(steps)), int(np.isfinite(steps).sum())
 
     def cost(self, name: str) -> float:
-        return float(np.mean([run.summary[name] for run in self.runs]))
+        return float(np.mean([run.summary[name] for run in self.runs])) if self.runs else np.nan
 
 
 def compute(
@@ -83,7 +105,9 @@ def compute(
     warnings: list[str] = []
     for own, chosen in zip(games, [_metric(own, metric) for own in games], strict=True):
         goal = _USUAL_THRESHOLD.get(chosen) if threshold is None else threshold
-        found = [each for group in own for each in _of_arm(group, chosen, goal, shown, warnings)]
+        scored = _splits([run for group in own for run in group.finished])
+        here = [s for s in shown if s in scored] if scored else [own[0].scoring.split or shown[0]]
+        found = [each for group in own for each in _of_arm(group, chosen, goal, here, warnings)]
         results += sorted(found, key=lambda result: result.budget)
     return results, warnings
 
@@ -95,7 +119,7 @@ def by_game(results: Sequence[Result]) -> list[list[Result]]:
 def _metric(groups: Sequence[Group], asked: Metric | None) -> Metric:
     scores = [s for group in groups for run in group.finished for s in run.budgets[0].values()]
     judged = all(score.get("success") is not None for score in scores)
-    metric = asked or groups[0].scoring.metric_for(judged)
+    metric = asked or groups[0].scoring.metric_for(judged and bool(scores))
     if metric == "success" and not judged:
         cure = "use --metric return" if asked else "score it by `return` in the sweep file"
         raise UsageError(f"{groups[0].game} has no notion of success: {cure}")
@@ -116,9 +140,10 @@ def _of_arm(
         read = history.read(run, [history.tag(s, metric, b) for b, s in scored], threshold)
         traces[run.seed] = read.traces
         warnings += [f"{group.label}: seed {run.seed} {flaw}" for flaw in read.flaws]
-    for budget in sorted({budget for run in finished for budget in run.budgets}):
+    for budget in sorted({0, *(budget for run in finished for budget in run.budgets)}):
         for split in splits:
-            if own := [run for run in finished if split in run.budgets.get(budget, {})]:
+            own = [run for run in finished if split in run.budgets.get(budget, {})]
+            if own or not finished:
                 tag = history.tag(split, metric, budget)
                 whole = [traces[run.seed][tag] for run in own if tag in traces[run.seed]]
                 yield Result(group, budget, split, metric, threshold, own, whole)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from .. import drawing, markup
 from ..drawing import Style
 from ..statistics import Estimate
-from . import wording
+from . import caveats, wording
 from .suites import Suite
 
 _MOST_PAIRS = 10
@@ -30,8 +30,11 @@ def _aggregate(suite: Suite, lines: Mapping[str, Style], stem: Path) -> list[Pat
     pairs, first = suite.improvements, next(iter(suite.scores))
     if len(pairs) > _MOST_PAIRS:
         pairs = {pair: chance for pair, chance in pairs.items() if pair[0] == first}
-    iqms = [(arm, iqm, lines[arm]) for arm, iqm in suite.interquartile_means.items()]
-    chances = [(f"{x} over {y}", chance, lines[x]) for (x, y), chance in pairs.items()]
+    iqms = [(_name(suite, arm), iqm, lines[arm]) for arm, iqm in suite.interquartile_means.items()]
+    chances = [
+        (f"{_name(suite, x)} over {_name(suite, y)}", chance, lines[x])
+        for (x, y), chance in pairs.items()
+    ]
     parts = [rows for rows in (iqms, chances) if rows]
     inches = sum(2.4 + 0.07 * max(len(name) for name, _, _ in rows) for rows in parts)
     figure = Figure((inches, 0.8 + 0.25 * max(map(len, parts))), layout="constrained")
@@ -63,15 +66,20 @@ def _profiles(suite: Suite, lines: Mapping[str, Style], stem: Path) -> list[Path
         axes.plot(suite.thresholds, share, markevery=25, **lines[arm])
     axes.set(title="Performance profiles", xlabel="Normalised score", ylim=(-0.02, 1.02))
     axes.set_ylabel("Share of runs above the score")
-    legend = {arm: lines[arm] for arm in suite.scores}
+    legend = {_name(suite, arm): lines[arm] for arm in suite.scores}
     return drawing.save(figure, stem, legend, _caption(suite, "Bands: pointwise 95% intervals"))
+
+
+def _name(suite: Suite, arm: str) -> str:
+    return caveats.marked(arm, suite.of(arm))
 
 
 def _caption(suite: Suite, intervals: str) -> str:
     few = len(suite.games) <= _MOST_NAMED_GAMES
     games = f"{len(suite.games)} games" + f" ({', '.join(suite.games)})" * few
     spread = f" {intervals} over seeds, stratified by game." if max(suite.seeds()) > 1 else ""
-    return (
+    said = (
         f"Final greedy policy on {games}, {wording.seeds(suite.seeds())} each. "
         f"0 is each game's random reference, and 1 its best.{spread}"
     )
+    return " ".join([said, *caveats.notes(suite.results)])

@@ -6,6 +6,7 @@ from typing import Any
 from .. import markup, statistics
 from ..markup import Table
 from ..statistics import Estimate
+from . import caveats
 from .suites import Suite
 from .wording import estimates, span
 
@@ -20,17 +21,25 @@ def summaries(suites: Sequence[Suite]) -> Iterator[Table]:
     for suite in suites:
         over = f"{len(suite.games)} games"
         over += "" if suite is suites[0] else f" ({', '.join(suite.games)})"
+        names = {arm: caveats.marked(arm, suite.of(arm)) for arm in suite.scores}
+        notes = caveats.notes(suite.results)
         shown = estimates(list(suite.interquartile_means.values()))
-        rows = [[a, span(suite.seeds(a)), iqm] for a, iqm in zip(suite.scores, shown, strict=True)]
-        yield Table(f"{over}: normalised score", ["Arm", "Seeds a game", "IQM"], rows, names=1)
+        rows = [[names[a], span(suite.seeds(a)), iqm] for a, iqm in zip(names, shown, strict=True)]
+        yield Table(f"{over}: normalised score", ["Arm", "Seeds a game", "IQM"], rows, 1, notes)
         if pairs := suite.improvements:
             shown = estimates(list(pairs.values()))
-            rows = [[*pair, chance] for pair, chance in zip(pairs, shown, strict=True)]
+            rows = [[names[x], names[y], p] for (x, y), p in zip(pairs, shown, strict=True)]
             title = f"{over}: probability of improvement"
-            yield Table(title, ["X", "Y", "P(X beats Y)"], rows, names=2)
-        means = [estimates([statistics.mean(s) for s in own]) for own in suite.scores.values()]
+            yield Table(title, ["X", "Y", "P(X beats Y)"], rows, 2, notes)
+        means = [_means(suite, arm) for arm in names]
         rows = [list(row) for row in zip(suite.games, *means, strict=True)]
-        yield Table(f"{over}: mean normalised score by game", ["Game", *suite.scores], rows, 1)
+        yield Table(f"{over}: mean normalised score by game", ["Game", *names], rows, 1, notes)
+
+
+def _means(suite: Suite, arm: str) -> list[str]:
+    shown = estimates([statistics.mean(scores) for scores in suite.scores[arm]])
+    results = {result.group.game: result for result in suite.of(arm)}
+    return [caveats.marked(text, [results[g]]) for g, text in zip(suite.games, shown, strict=True)]
 
 
 def files(suites: Sequence[Suite]) -> dict[str, str]:
@@ -38,15 +47,19 @@ def files(suites: Sequence[Suite]) -> dict[str, str]:
     rows: dict[str, list[dict[str, Any]]] = {"aggregate": [], "improvement": [], "profiles": []}
     for suite in suites:
         games = {"games": len(suite.games), "game_names": "; ".join(suite.games)}
+        lacks = {arm: caveats.counts(suite.of(arm)) for arm in suite.scores}
         for arm, iqm in suite.interquartile_means.items():
-            runs = sum(suite.seeds(arm))
-            rows["aggregate"].append({"arm": arm, "runs": runs, **_cells("iqm", iqm), **games})
+            row = {"arm": arm, "runs": sum(suite.seeds(arm)), **_cells("iqm", iqm)}
+            rows["aggregate"].append(row | games | lacks[arm])
         for (x, y), chance in suite.improvements.items():
-            rows["improvement"].append({"x": x, "y": y, **_cells("probability", chance), **games})
+            row = {"x": x, "y": y, **_cells("probability", chance), **games}
+            for side, arm in (("x", x), ("y", y)):
+                row |= {f"{side}_{name}": count for name, count in lacks[arm].items()}
+            rows["improvement"].append(row)
         for arm, profile in suite.profiles.items():
             for at, *share in zip(suite.thresholds, *profile, strict=True):
-                cells = _cells("share_above", Estimate(*share))
-                rows["profiles"].append({"arm": arm, "score": at, **cells, **games})
+                row = {"arm": arm, "score": at, **_cells("share_above", Estimate(*share))}
+                rows["profiles"].append(row | games | lacks[arm])
     return {f"{name}.csv": markup.comma_separated(own) for name, own in rows.items() if own}
 
 

@@ -20,6 +20,11 @@ class Suite:
     games: list[str]
     scores: dict[str, list[Array]]
     """For each arm and then each game, the normalised score of each seed."""
+    results: list[Result]
+    """Those behind the scores, and the empty ones that kept an arm or a game out of the suite."""
+
+    def of(self, *arms: str) -> list[Result]:
+        return [result for result in self.results if result.group.name in arms]
 
     def seeds(self, *arms: str) -> list[int]:
         return [len(scores) for arm in arms or self.scores for scores in self.scores[arm]]
@@ -62,27 +67,36 @@ def collect(results: Sequence[Result]) -> tuple[list[Suite], list[str]]:
 
     So no average over some games is ever set beside an average over others.
     """
-    games = {own[0].group.game: own[0] for own in by_game(results)}
+    games = {own[0].group.game: own for own in by_game(results)}
     if len(games) < 2:
         return [], []
     scores: dict[str, dict[str, Array]] = {}
-    for result in headlines(results):
+    chosen = headlines(results)
+    for result in chosen:
         group = result.group
         normalised = [group.scoring.normalise(final, result.metric) for final in result.finals]
-        if None not in normalised:
+        if normalised and None not in normalised:
             scores.setdefault(group.name, {})[group.game] = np.array(normalised)
     sets = dict.fromkeys(tuple(own) for own in scores.values() if len(own) > 1)
     suites = []
     for shared in sorted(sets, key=len, reverse=True):
         arms = [arm for arm, own in scores.items() if own.keys() >= set(shared)]
-        suites.append(Suite(list(shared), {a: [scores[a][game] for game in shared] for a in arms}))
+        table = {arm: [scores[arm][game] for game in shared] for arm in arms}
+        suites.append(Suite(list(shared), table, [r for r in chosen if _bears(r, arms, shared)]))
     counted = {game for own in scores.values() for game in own}
-    return suites, [_why_not(first) for game, first in games.items() if game not in counted]
+    return suites, [_why_not(own) for game, own in games.items() if game not in counted]
 
 
-def _why_not(result: Result) -> str:
-    group = result.group
-    if group.scoring.normalise(0, result.metric) is None:
+def _bears(result: Result, arms: Sequence[str], games: Sequence[str]) -> bool:
+    inside = result.group.name in arms, result.group.game in games
+    return all(inside) if result.runs else any(inside)
+
+
+def _why_not(results: Sequence[Result]) -> str:
+    group = results[0].group
+    if not any(result.runs for result in results):
+        cause = "none of its runs has finished"
+    elif group.scoring.normalise(0, results[0].metric) is None:
         cause = "its sweep file gives no `return: {random: X, best: Y}` for it under `games:`"
     else:
         cause = f"its split, {group.scoring.split}, is not among those shown"

@@ -7,11 +7,11 @@ from typing import Any
 
 from .. import markup
 from ..markup import Table
-from . import columns, suite_tables
+from . import caveats, columns, suite_tables
 from .records import COSTS
 from .results import Result, by_game
 from .suites import Suite
-from .wording import estimates
+from .wording import estimates, whole_number
 
 _KEY = (
     "Brackets hold 95% intervals over seeds, and IQM is the interquartile mean. Steps to a "
@@ -36,11 +36,14 @@ def files(
     notes = (needs, key, *(f"Warning: {each}" for each in warnings))
     preamble = "".join(f"% {markup.printable(note).replace('^^', '^ ^')}\n" for note in notes)
     varied = columns.varied(list({r.path: r for each in results for r in each.runs}.values()))
+    # Scored seeds go first, since the first row orders the columns.
+    seed_rows = [row for result in results for row in _seed_rows(result, varied)]
+    seed_rows.sort(key=lambda row: bool(row["left_out"]))
     return {
         "table.md": "\n".join(sections),
         "table.tex": f"{preamble}\n{latex}",
         "table.csv": markup.comma_separated([_numbers(result, varied) for result in results]),
-        "seeds.csv": markup.comma_separated([r for e in results for r in _seed_rows(e, varied)]),
+        "seeds.csv": markup.comma_separated(seed_rows),
         **suite_tables.files(suites),
     }
 
@@ -66,32 +69,44 @@ def _scores(results: Sequence[Result]) -> Table:
     means = estimates([each.mean for each in ordered])
     iqms = estimates([each.interquartile_mean for each in ordered])
     rows = [
-        [each.split, each.group.name, _seed_count(each), mean, iqm]
+        [each.split, caveats.marked(each.group.name, [each]), _seed_count(each), mean, iqm]
         + ([] if each.threshold is None else [_steps(each)])
         for each, mean, iqm in zip(ordered, means, iqms, strict=True)
     ]
     policy = f"planning with {first.budget} expansions" if first.budget else "greedy policy"
-    return Table(f"{first.group.game}: final {first.metric}, {policy}", header, rows, names=2)
+    title = f"{first.group.game}: final {first.metric}, {policy}"
+    return Table(title, header, rows, 2, caveats.notes(results))
 
 
 def _costs(results: Sequence[Result]) -> Table:
-    header = ["Arm", "Real steps", "Imagined steps", "Updates", "Seconds"]
+    header = ["Arm", "Seeds", "Real steps", "Imagined steps", "Updates", "Seconds"]
     one_an_arm: dict[str, Result] = {}
     for result in results:
         one_an_arm.setdefault(result.group.name, result)
-    rows = [[name, *(f"{each.cost(c):,.0f}" for c in COSTS)] for name, each in one_an_arm.items()]
+    rows = [
+        [name, _seed_count(each), *(whole_number(each.cost(c)) for c in COSTS)]
+        for name, each in one_an_arm.items()
+    ]
     return Table(f"{results[0].group.game}: mean cost of a run", header, rows, names=1)
 
 
 def _each_seed(results: Sequence[Result]) -> Table:
     splits = list(dict.fromkeys(result.split for result in results))
     shown = markup.number_format(final for result in results for final in result.finals)
-    cells: dict[tuple[str, str, str], dict[str, str]] = {}
+    cells: dict[tuple[str, str], dict[int, dict[str, str]]] = {}
     for result in results:
+        seeds = cells.setdefault((result.group.name, result.policy), {})
         for run, final in zip(result.runs, result.finals, strict=True):
-            key = result.group.name, result.policy, str(run.seed)
-            cells.setdefault(key, {})[result.split] = shown(final)
-    rows = [[*key, *(own.get(split, "-") for split in splits)] for key, own in cells.items()]
+            lost = run.levels_left_out(result.budget, result.split)
+            text = shown(final) + f" ({lost:,} hung)" * bool(lost)
+            seeds.setdefault(run.seed, {})[result.split] = text
+        for seed in result.left_out:
+            seeds.setdefault(seed, {})[result.split] = "left out"
+    rows = [
+        [*key, str(seed), *(seeds[seed].get(split, "-") for split in splits)]
+        for key, seeds in cells.items()
+        for seed in sorted(seeds)
+    ]
     title = f"{results[0].group.game}: final {results[0].metric} of each seed"
     return Table(title, ["Arm", "Policy", "Seed", *splits], rows, names=2)
 
@@ -107,7 +122,7 @@ def _numbers(result: Result, varied: Sequence[str]) -> dict[str, Any]:
         **_identity(result),
         "metric": result.metric,
         "seeds": len(result.runs),
-        "seeds_left_out": _expected(result) - len(result.runs),
+        **caveats.counts([result]),
         **dict(zip(("mean", "mean_low", "mean_high"), result.mean, strict=True)),
         **dict(zip(("iqm", "iqm_low", "iqm_high"), result.interquartile_mean, strict=True)),
         "threshold": result.threshold,
@@ -121,26 +136,26 @@ def _numbers(result: Result, varied: Sequence[str]) -> dict[str, Any]:
 
 
 def _seed_rows(result: Result, varied: Sequence[str]) -> Iterator[dict[str, Any]]:
-    for run, final in zip(result.runs, result.finals, strict=True):
-        score = run.budgets[result.budget][result.split]
+    group = result.group
+    for run, score in zip(result.runs, result.scores, strict=True):
         row = {
             **_identity(result),
             "seed": run.seed,
             **{name: score.get(name) for name in ("success", "return", "episodes")},
             **{name: run.summary[name] for name in COSTS},
-            "normalised": result.group.scoring.normalise(final, result.metric),
-            "game_name": result.group.game,
+            "normalised": group.scoring.normalise(score[result.metric], result.metric),
+            "game_name": group.game,
+            "levels_left_out": run.levels_left_out(result.budget, result.split),
+            "left_out": None,
         }
         yield columns.beside(row, columns.shared([run], varied))
-
-
-def _expected(result: Result) -> int:
-    return len(result.group.expected | result.group.seeds)
+    for seed in result.left_out:
+        why = group.why_not(seed)
+        yield {**_identity(result), "seed": seed, "game_name": group.game, "left_out": why}
 
 
 def _seed_count(result: Result) -> str:
-    counted, expected = len(result.runs), _expected(result)
-    return str(counted) if counted == expected else f"{counted} of {expected}"
+    return str(len(result.runs)) + f" of {len(result.group.expected)}" * bool(result.left_out)
 
 
 def _steps(result: Result) -> str:

@@ -16,6 +16,10 @@ def estimates(column: Sequence[Estimate]) -> list[str]:
     ]
 
 
+def whole_number(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:,.0f}"
+
+
 def span(counts: Collection[int]) -> str:
     return " to ".join(map(str, sorted({min(counts), max(counts)})))
 
