@@ -202,19 +202,31 @@ def test_the_median_rule_compares_like_with_like():
     assert behind([0] * 10, [], rivals[:2]) is None
 
 
-def test_a_failed_trial_counts_and_a_killed_one_is_resumed(tune, capsys):
+def test_failed_and_killed_trials_are_taken_up_by_the_next_launch(tune, capsys):
     assert tune(SMALL, trial_2="fail", trial_3="die") == 1
     assert "trial 3 was cut off" in capsys.readouterr().err
     assert tune.states == ["complete", "failed", "running"]
     assert tune.trials[1]["cause"] == "the loss is NaN"
-    gamma, before = tune.trials[2]["gamma"], len(tune.launches)
-    assert tune(SMALL) == 0
+    gammas, before = [trial["gamma"] for trial in tune.trials], len(tune.launches)
+    assert tune(SMALL + "  prune: no", trial_2="fail") == 0
     assert tune.states == ["complete", "failed", "complete", "complete"]
-    assert [run["gamma"] for run in tune.launches[before:]][:3:2] == [
-        gamma,
-        tune.trials[3]["gamma"],
-    ]
-    assert tune(SMALL) == 0 and len(tune.launches) == before + 4
+    assert [run["gamma"] for run in tune.launches[before:]][:3] == [gammas[1], *gammas[2:] * 2]
+    before = len(tune.launches)
+    assert tune(SMALL + "  prune: no") == 0
+    assert tune.states == ["complete"] * 4 and tune.trials[1]["cause"] == ""
+    assert [run["gamma"] for run in tune.launches[before:]] == [gammas[1]] * 2
+    assert tune(SMALL) == 0 and len(tune.launches) == before + 2
+
+
+def test_fewer_trials_take_nothing_from_a_search(tune, monkeypatch, capsys):
+    def results():
+        return [(tune.folder / name).read_text() for name in ("trials.csv", "best.yaml")]
+
+    suggesting(monkeypatch, 0.2, 0.5, 0.8)
+    assert tune(SMALL, "--trials", 3) == 0
+    before = results()
+    assert tune(SMALL, "--trials", 1) == 0 and results() == before
+    assert "3 trials have begun already" in capsys.readouterr().out
 
 
 def test_a_signal_stops_the_search_and_it_goes_on_as_it_would_have(tune, tmp_path):

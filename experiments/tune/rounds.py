@@ -36,7 +36,7 @@ def run(
         watches = [
             _Watch(search, trial, rules, store, progress)
             for search in searches
-            for trial in _running(store.of(search)[: rules.trials])
+            for trial in _running(store.of(search))
         ]
         if not watches:
             return None

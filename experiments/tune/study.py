@@ -1,5 +1,6 @@
 """One launch of `tune`, from its checks to its files."""
 
+import dataclasses
 import math
 import shlex
 import signal
@@ -37,7 +38,10 @@ def carry_out(
     rules, here = file.rules, executor.executor == "local"
     planned = searches.plan(file, schema, folder, here=here)
     sample = [job for search in planned for job in search.sample_jobs()]
-    TrialStore(folder, planned, rules.objective)  # only to check it
+    stored = TrialStore(folder, planned, rules.objective)  # read again once the folder is locked
+    if (begun := max(len(stored.of(search)) for search in planned)) > rules.trials:
+        say(f"{begun} trials have begun already, and all of them count.")
+        rules = dataclasses.replace(rules, trials=begun)
     if not here:
         slurm_options.for_jobs(sample, cluster)
         slurm.check()
@@ -76,9 +80,10 @@ def carry_out(
         store = TrialStore(folder, planned, rules.objective, pinned=locked.root)
         for warning in store.warnings:
             warn(warning)
+        if failed := sum(map(store.reopen_failed, planned)):
+            say(f"Trying {failed} failed trial{'s' * (failed > 1)} again.")
         left = sum(
-            search.runs
-            * (rules.trials - sum(t.state != "running" for t in store.of(search)[: rules.trials]))
+            search.runs * (rules.trials - sum(t.state != "running" for t in store.of(search)))
             for search in planned
         )
         stopped_by = None
@@ -89,7 +94,7 @@ def carry_out(
                         planned, rules, store, trials_a_round, execute, progress
                     )
         finally:
-            ended = [(search, store.of(search)[: rules.trials]) for search in planned]
+            ended = [(search, store.of(search)) for search in planned]
             if any(trials for _, trials in ended):
                 outputs.write_table(ended, rules.objective, locked.root / "trials.csv")
         if stopped_by:
@@ -105,7 +110,7 @@ def _conclude(ended: outputs.Ended, file: TuneFile, source: Path, locked: RunFol
         if (best := ranked(trials)[0]).state != "complete":
             raise RunError(
                 f"every trial of {search} failed, the first with: {best.cause}. "
-                f"Once that is mended, remove {folder} to start again."
+                "Once that is mended, the same command tries them again."
             )
         if len(trials) > 1 and all(trial.score == best.score for trial in trials):
             warn(f"every trial of {search} scored the same, so its best settings mean nothing")

@@ -66,6 +66,13 @@ class TrialStore:
     def of(self, search: Search) -> list[Trial]:
         return self._trials.setdefault(search.name, [])
 
+    def reopen_failed(self, search: Search) -> int:
+        """Lets failed trials run again, since the cause may have been mended. Returns how many."""
+        failed = [trial for trial in self.of(search) if trial.state == "failed"]
+        for trial in failed:
+            trial.state, trial.cause = "running", ""
+        return len(failed)
+
     def save(self) -> None:
         saved = {
             name: {
