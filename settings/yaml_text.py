@@ -1,6 +1,5 @@
 """Bounded, strict YAML reading that keeps line numbers."""
 
-import codecs
 import copy
 import difflib
 import io
@@ -23,9 +22,14 @@ _ODD_SPACE = "[\xa0\u2000-\u200b\u202f\u205f\u3000]"  # as pasted from a web pag
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads 1e-4 as a number, which YAML 1.1 does not, and refuses deep nesting early."""
+    """Unlike YAML 1.1, reads 1e-4 as a number and 16:00 as text. Refuses deep nesting early."""
 
     depth = 0
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
+        base_60 = tag.endswith((":int", ":float")) and ":" in value
+        return self.DEFAULT_SCALAR_TAG if base_60 else tag
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
@@ -38,6 +42,11 @@ class _Loader(yaml.SafeLoader):
             self.depth -= 1
         node.reused = alias
         return node
+
+
+class _Decoder(yaml.reader.Reader):
+    def check_printable(self, data: str) -> None:
+        """Leaves control characters to `_compose`, which can name their line."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -92,10 +101,12 @@ def read(path: Path) -> yaml.Node | None:
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path} is too large: the limit is {MAX_BYTES // 1024} KiB")
     try:
-        return _compose(_decode(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}, line {line}: not UTF-8 or UTF-16 text") from None
+        text = _Decoder(data).prefix(len(data) + 1)[:-1].removeprefix("\ufeff")  # it ends with NUL
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise UsageError(f"{path}, line {line}: not UTF-8 text") from None
+    try:
+        return _compose(text)
     except ValueError as error:
         raise UsageError(f"{path}, {error}") from None
 
@@ -143,14 +154,6 @@ def is_template(key: str, node: yaml.Node, known: Iterable[str]) -> bool:
     return isinstance(node, yaml.MappingNode) and getattr(node, "reused", False) and not meant
 
 
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    if b"\0" in data[:2]:  # UTF-16 with no byte-order mark
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
-    return data.decode("utf-8-sig")
-
-
 def _compose(text: str) -> yaml.Node | None:
     # YAML forbids tabs around a value, but there they can mean nothing else.
     text = re.sub(
@@ -165,7 +168,7 @@ def _compose(text: str) -> yaml.Node | None:
         raise ValueError(f"line {mark.line + 1 if mark else 1}: bad YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise ValueError(f"line {line}: holds a control character") from None
+        raise ValueError(f"line {line}: holds a control character, or is not UTF-8 text") from None
     if node is None or node.tag.endswith(":null"):
         return None
     _check_spaces(text)

@@ -61,6 +61,34 @@ def test_the_cause_is_named(text, message):
         yaml_text.load_value(text)
 
 
+def test_a_time_of_day_is_text():
+    assert yaml_text.load_value("{begin: 16:00, n: 1e2, up: no}") == {
+        "begin": "16:00",
+        "n": 100,
+        "up": False,
+    }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_an_editor_saves_it(tmp_path, encoding):
+    (path := tmp_path / "mine.yaml").write_text("lr: 0.1\r\ncomments: fünf", encoding)
+    assert read_settings(path) == {"lr": 0.1, "comments": "fünf"}
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("lr: 0.1\ncomments: fünf".encode("latin-1"), "line 2: not UTF-8 text"),
+        ("# üüü\n\x01".encode(), "line 2: holds a control character"),
+        ("lr: 0.1".encode("utf-16-be"), "line 1: .*not UTF-8 text"),
+    ],
+)
+def test_bytes_that_are_no_text_are_refused(tmp_path, data, cause):
+    (path := tmp_path / "mine.yaml").write_bytes(data)
+    with pytest.raises(UsageError, match=rf"mine\.yaml, {cause}"):
+        read_settings(path)
+
+
 def test_odd_spaces_are_kept_where_they_are_text():
     text = f"a: b{NBSP}c # d:{NBSP}e\nf: 'g:{NBSP}\th'\ni:\t1"
     assert yaml_text.load_value(text) == {"a": f"b{NBSP}c", "f": f"g:{NBSP}\th", "i": 1}
