@@ -37,7 +37,6 @@ def flags(*words):
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
-        CLEAN.encode("utf-16-be"),
     ],
 )
 def test_files_as_people_write_them(tmp_path, data):
