@@ -173,7 +173,7 @@ def _see_through(
         if config.imagines:
             places = max(summary["updates"] * config.size_batch, 1)
             summary["imagined_share"] = summary["imagined_used"] / places
-            summary["dyna_fell_back"] = _fell_back(config, summary, ended)
+            summary["dyna_fell_back"] = _fell_back(config, summary)
         summary["eval"] = ended.scores.greedy if ended.scores else {}
         if ended.scores and ended.scores.planning:
             budget = config.plan_budget
@@ -200,12 +200,10 @@ def _see_through(
     return summary
 
 
-def _fell_back(config: Config, summary: dict[str, Any], ended: Ended) -> str | None:
+def _fell_back(config: Config, summary: dict[str, Any]) -> str | None:
     """Returns why Dyna ran as plain DQN, if it did."""
     if not summary["updates"] or summary["imagined_share"] >= config.imagined_share / 10:
         return None
-    if ended.counters.get("only_cost"):
-        return "every real step cost the same and none ended its episode, so imagination waited"
     if summary["imagined_steps"]:
         return "its model was too poor to trust (see Model/error and Dyna/dropped_share)"
     return "the run ended before its model had warmed up (see --model_warmup)"
