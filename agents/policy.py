@@ -61,7 +61,7 @@ class Policy:
         game = self.game
         if masks is not None and not game.spec.masked:
             raise UsageError("action_masks: this run was trained without them")
-        if masks is None and game.mask_source in ("info", "method"):
+        if masks is None and game.mask.is_beside_observation:
             warn_once(
                 "no masks", "no action_masks were given, so the policy guesses the legal actions"
             )

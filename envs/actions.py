@@ -15,11 +15,6 @@ from ..specs import Array
 from .observations import leaves
 
 MAX_COMBINATIONS = 1024
-_INFO_KEYS = ("action_mask", "action_masks")
-_PART_NAMES = (
-    *(*_INFO_KEYS, "mask", "legal_actions", "legal_moves"),
-    *("valid_actions", "avail_actions", "available_actions"),
-)
 
 
 class Actions:
@@ -97,24 +92,3 @@ class Actions:
             return flags.astype(bool)
         starts = np.cumsum([0, *self._sizes[:-1]])
         return np.asarray(flags[self._entries + starts].all(axis=1))
-
-
-def mask_parts(space: gym.Space[Any]) -> dict[str, leaves.Path]:
-    """Returns each leaf or branch of an observation, by its name as an `action_mask`."""
-    paths = (path[:end] for path in leaves.of_space(space) for end in range(1, len(path) + 1))
-    return {f"observation.{leaves.name(path)}": path for path in paths}
-
-
-def mask_sources(env: gym.Env[Any, Any], space: gym.Space[Any], info: Any) -> list[str]:
-    """Returns the values of `action_mask` that an environment offers, the surest first."""
-    sources = [name for name, path in mask_parts(space).items() if path[-1] in _PART_NAMES]
-    sources += ["method"] * env.has_wrapper_attr("action_masks")
-    return sources + ["info"] * any(key in info for key in _INFO_KEYS)
-
-
-def side_mask(source: str, env: gym.Env[Any, Any], info: Mapping[str, Any]) -> Any:
-    """Returns the mask that comes beside an observation, or None if this step has none."""
-    if source == "method":
-        masks = env.get_wrapper_attr("action_masks")
-        return masks() if callable(masks) else masks
-    return next((info[key] for key in _INFO_KEYS if key in info), None)

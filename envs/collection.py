@@ -99,7 +99,7 @@ class TrackedEnv:
         self.env.close()
 
     def _seen(self, obs: Any, info: dict[str, Any], *, over: bool) -> Seen:
-        legal = self._game.legal_actions(self.env, obs, info)
+        legal = self._game.mask.legal(self.env, obs, info)
         if not over and legal is not None and not legal.any():
             raise UsageError("the action mask allows no action, though the episode has not ended")
         return Seen(obs, legal)

@@ -1,23 +1,19 @@
 """Any Gymnasium environment with discrete actions, and the base of every family of games."""
 
 import dataclasses
-import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 
-from .. import plugins
-from ..errors import UsageError, suggestion
-from ..runtime import warn_once
+from ..errors import UsageError
 from ..settings.groups import GameSettings
 from ..specs import Array, Dynamics, Spec
-from . import actions, making, presets, probes, wrappers
-from .making import Arguments
+from . import actions, making, masks, presets, probes, splits, wrappers
+from .making import Arguments, Declared
 from .observations import guessing, leaves
 from .observations.encoding import Encoding
 from .observations.leaves import Leaves, Path
@@ -26,9 +22,8 @@ from .wrappers import Env
 if TYPE_CHECKING:
     from .observations.palette import Palette
 
-__all__ = ["VALIDATION", "Arguments", "Env", "Game"]
+__all__ = ["Arguments", "Env", "Game"]
 
-VALIDATION = "validation"
 _OF_FAMILIES = {
     "RandDistShift": ("size_world",),
     "MiniGrid": ("full_view",),
@@ -36,17 +31,6 @@ _OF_FAMILIES = {
     "Procgen": ("procgen_mode", "num_levels", "start_level"),
 }
 _SAMPLED_STEPS = 400
-
-
-class Declared(NamedTuple):
-    """What an environment says of itself, before it is reset."""
-
-    observations: gym.Space[Any]
-    frame: gym.Space[Any]
-    frames: int | None
-    actions: gym.Space[Any]
-    has_limit: bool
-    is_minigrid: bool
 
 
 class Game:
@@ -127,41 +111,26 @@ class Game:
 
     def make(self, arguments: Arguments | None = None, *, cut: bool = True) -> Env:
         """Returns an environment with `arguments` over `env_kwargs`, and all its wrappers."""
-        config, env = self.config, None
-        arguments = config.env_kwargs | (arguments or {})
-        try:
-            env = self.build(arguments)
-            for name, keywords in config.wrapper_calls:
-                env = making.checked(name, plugins.load_class(name)(env, **keywords))
-            if (frames := config.frame_stack or self.frames) > 1:
-                env = gym.wrappers.FrameStackObservation(env, frames)
-        except Exception as error:
-            if env:
-                env.close()
-            raise (
-                error
-                if isinstance(error, UsageError)
-                else making.failure(config.game, arguments, error)
-            ) from error
+        arguments = self.config.env_kwargs | (arguments or {})
+        env = making.wrapped(self.build, self.config, arguments, self._stacked)
         unlimited = not (self.limits_itself or wrappers.has_limit(env))
         return wrappers.FallbackLimit(env) if cut and unlimited else env
 
     @contextmanager
     def trial(self, arguments: Arguments | None = None) -> Iterator[tuple[Env, probes.Prober]]:
         """Yields an environment to try out, and closes it."""
-        prober = probes.Prober(self.config.game, self.actions, self.legal_actions)
+        prober = probes.Prober(self.config.game, self.actions, self.mask.legal)
         with probes.global_randomness_kept(), closing(self.make(arguments, cut=False)) as env:
             yield env, prober
 
     def declare(self, arguments: Arguments) -> Declared:
         with probes.global_randomness_kept(), closing(self.make(arguments, cut=False)) as env:
-            ours = (self.config.frame_stack or self.frames) > 1
-            single = self.config.read_as == "single" and not ours
-            frame, frames = (env.observation_space, None) if single else wrappers.frame_stack(env)
-            bases = {base.__name__ for base in type(env.unwrapped).__mro__}
-            limited = self.limits_itself or wrappers.has_limit(env)
-            spaces = env.observation_space, frame, frames, env.action_space
-            return Declared(*spaces, limited, "MiniGridEnv" in bases)
+            unstack = self.config.read_as != "single" or self._stacked > 1
+            return making.declared_by(env, unstack=unstack)
+
+    @property
+    def _stacked(self) -> int:
+        return self.config.frame_stack or self.frames
 
     @cached_property
     def declared(self) -> Declared:
@@ -179,15 +148,7 @@ class Game:
     @cached_property
     def splits(self) -> dict[str, Arguments]:
         """The evaluation splits, each as arguments for `make`. `train` comes first."""
-        for name, arguments in self.config.eval_splits.items():
-            reserved = name in ("train", VALIDATION)
-            if reserved or not re.fullmatch(r"\w[\w.+-]{0,63}", name):
-                raise UsageError(
-                    f"eval_splits: {name!r} cannot name a split: use letters, digits and ._+-, "
-                    f"and not train or {VALIDATION}"
-                )
-            if not isinstance(arguments, dict):
-                raise UsageError(f"eval_splits: {name} must map argument names to values")
+        splits.check_names(self.config.eval_splits)
         return self.own_splits() | self.config.eval_splits
 
     def check_split(self, name: str, arguments: Arguments) -> None:
@@ -196,13 +157,7 @@ class Game:
         try:
             if leaves.of_space(other.frame).keys() != self.kinds.keys():
                 raise UsageError(f"its observations are {other.frame}")
-            theirs, ours = (
-                f"{spec.num_actions} actions and observations "
-                + ", ".join(f"{part.shape} of classes {part.classes}" for part in spec.leaves)
-                for spec in (self._encoding(other).spec, self.spec)
-            )
-            if theirs != ours:
-                raise UsageError(f"it has {theirs}, but training has {ours}")
+            splits.check_fit(self._encoding(other).spec, self.spec)
             with self.trial(arguments) as (env, prober):
                 steps = prober.observations(env, 8)
             self.encoding.encode([step.obs for step in steps]) if steps else None
@@ -236,8 +191,8 @@ class Game:
             vars(self).clear()
             vars(self).update(vars(single))
             found["read_as"] = "single"
-        found["action_mask"] = self.mask_source
-        if not self.declared.has_limit:
+        found["action_mask"] = self.mask.source
+        if not (self.limits_itself or self.declared.has_limit):
             with self.trial() as (env, prober):
                 found["max_episode_steps"] = prober.fixed_length(env)
         return found
@@ -255,79 +210,27 @@ class Game:
     def actions(self) -> actions.Actions:
         return actions.Actions(self.declared.actions, self.config.game)
 
-    @property
-    def first_action(self) -> int:
-        """A Discrete game's own number for the networks' action 0."""
-        return int(self.actions.low[0])
-
     @cached_property
-    def mask_source(self) -> str:
-        """The setting `action_mask`, never `auto`."""
+    def mask(self) -> masks.Mask:
         asked = self.config.action_mask
-        parts = actions.mask_parts(self.declared.frame)
-        if asked not in (choices := ("auto", "none", "info", "method", *parts)):
-            raise UsageError(f"action_mask: {asked!r} is not one of {', '.join(choices)}")
-        return self.offered_mask() if asked == "auto" else asked
+        source = self.offered_mask() if asked == "auto" else asked
+        return masks.Mask(source, self.actions, self.declared)
 
     def offered_mask(self, only: str | None = None) -> str:
         """Returns where the game gives a mask that fits its actions, or `none`."""
-        prober = probes.Prober(self.config.game, self.actions, lambda *_: None)
+        known = self.config.game, self.actions, self.declared
         with probes.global_randomness_kept(), closing(self.make()) as env:
-            # Some games leave the mask out of `reset`, where every action is legal.
-            for step in itertools.islice(prober.episode(env, 0), 2):
-                offered = actions.mask_sources(env, self.declared.frame, step.info)
-                for source in [only] if only else offered:
-                    try:
-                        if self._read_mask(source, env, step.obs, step.info) is not None:
-                            return source
-                    except (UsageError, AttributeError) as error:
-                        warn_once(("mask", source), f"the mask in {source} is not used: {error}")
-        return "none"
-
-    def legal_actions(self, env: Env, obs: Any, info: dict[str, Any]) -> Array | None:
-        """Returns [actions] booleans for the step that `env` has just made, if it masks any."""
-        return self._read_mask(self.mask_source, env, obs, info)
-
-    def _read_mask(self, source: str, env: Any, obs: Any, info: dict[str, Any]) -> Array | None:
-        if source == "none":
-            return None
-        if source in ("info", "method"):
-            mask = actions.side_mask(source, env, info)
-        else:
-            mask = self._mask_in(obs, source)
-        return None if mask is None else self.actions.legal(mask)
-
-    def _mask_in(self, obs: Any, source: str) -> list[Array]:
-        """Returns the newest value of each leaf under the part that `source` names."""
-        under = [
-            path
-            for name, path in self._paths.items()
-            if f"observation.{name}.".startswith(f"{source}.")
-        ]
-        found = [leaves.pick(obs, path) for path in under]
-        return [np.ravel(each[-1] if self.declared.frames else each) for each in found]
+            return masks.find(env, *known, only)
 
     # Observations.
-
-    @cached_property
-    def _paths(self) -> dict[str, Path]:
-        return {leaves.name(path): path for path in leaves.of_space(self.declared.frame)}
 
     @cached_property
     def kinds(self) -> dict[Path, str]:
         """How each leaf of the observation is read."""
         own = leaves.of_space(self.declared.frame)
-        asked: Any = self.config.read_as
-        if asked == "single":
+        if self.config.read_as == "single":
             return self.single_kinds(own)
-        by_name = asked if isinstance(asked, dict) else dict.fromkeys(self._paths, asked)
-        for name in by_name.keys() - self._paths.keys():
-            hint = suggestion(name, self._paths) or f" There are {', '.join(self._paths)}."
-            raise UsageError(f"read_as: the observation has no part {name!r}.{hint}")
-        chosen = {path: by_name.get(name, "auto") for name, path in self._paths.items()}
-        return {
-            p: self.guess_kind(p, own[p]) if kind == "auto" else kind for p, kind in chosen.items()
-        }
+        return guessing.from_setting(self.config.read_as, own, self.guess_kind)
 
     def seen(self, path: Path) -> Array:
         """Returns some real values of one leaf."""
@@ -346,7 +249,7 @@ class Game:
 
     def _encoding(self, declared: Declared) -> Encoding:
         count = actions.Actions(declared.actions, self.config.game).count
-        masked, frames = self.mask_source != "none", declared.frames
+        masked, frames = self.mask.source != "none", declared.frames
         return Encoding(
             declared.frame, self.kinds, count, frames=frames, masked=masked, palette=self.palette()
         )
@@ -357,8 +260,8 @@ class Game:
 
     def encode(self, observations: Any, masks: Sequence[Any] | Array | None = None) -> Array:
         """Turns a batch of the game's own observations, and any masks, into the form of `spec`."""
-        if masks is None and self.mask_source.startswith("observation."):
-            masks = [self._mask_in(obs, self.mask_source) for obs in leaves.each(observations)]
+        if masks is None and self.mask.is_in_observation:
+            masks = [self.mask.within(obs) for obs in leaves.each(observations)]
         if masks is None or not self.spec.masked:
             return self.encoding.encode(observations)
         everything = np.ones(self.actions.count, bool)

@@ -4,12 +4,14 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from .. import plugins
 from ..errors import UsageError, suggestion
+from ..settings.groups import GameSettings
+from . import wrappers
 from .probes import OLD_API, is_old_gym
 from .wrappers import Env
 
@@ -21,6 +23,17 @@ EXTRAS = {
     r"ALE/.*": "atari",
 }
 _OTHER_IDS = ("MiniGrid-Empty-8x8-v0", "procgen-coinrun-v0", "ALE/Pong-v5", "MinAtar/Breakout-v1")
+
+
+class Declared(NamedTuple):
+    """What an environment says of itself, before it is reset."""
+
+    observations: gym.Space[Any]
+    frame: gym.Space[Any]
+    frames: int | None
+    actions: gym.Space[Any]
+    has_limit: bool
+    is_minigrid: bool
 
 
 def build(game: str, arguments: Arguments) -> Env:
@@ -41,6 +54,32 @@ def build(game: str, arguments: Arguments) -> Env:
         return gym.make(name, disable_env_checker=True, **arguments)
 
 
+def wrapped(
+    build: Callable[[Arguments], Env], config: GameSettings, arguments: Arguments, frames: int
+) -> Env:
+    """Builds an environment, and applies `wrappers` and then the stack of frames."""
+    env = None
+    try:
+        env = build(arguments)
+        for name, keywords in config.wrapper_calls:
+            env = checked(name, plugins.load_class(name)(env, **keywords))
+        return gym.wrappers.FrameStackObservation(env, frames) if frames > 1 else env
+    except Exception as error:
+        if env:
+            env.close()
+        if isinstance(error, UsageError):
+            raise
+        raise _failure(config.game, arguments, error) from error
+
+
+def declared_by(env: Env, *, unstack: bool) -> Declared:
+    """Without `unstack`, a stack of frames is taken for one observation."""
+    frame, frames = wrappers.frame_stack(env) if unstack else (env.observation_space, None)
+    bases = {base.__name__ for base in type(env.unwrapped).__mro__}
+    spaces = env.observation_space, frame, frames, env.action_space
+    return Declared(*spaces, wrappers.has_limit(env), "MiniGridEnv" in bases)
+
+
 def checked(name: str, env: Any) -> Env:
     if is_old_gym(env) or is_old_gym(getattr(env, "action_space", None)):
         raise UsageError(f"{name} {OLD_API}: build it on gymnasium.Env and gymnasium.spaces")
@@ -49,7 +88,7 @@ def checked(name: str, env: Any) -> Env:
     return env
 
 
-def failure(game: str, arguments: Arguments, error: Exception) -> UsageError:
+def _failure(game: str, arguments: Arguments, error: Exception) -> UsageError:
     """Explains why an environment could not be made."""
     if isinstance(error, ImportError | gym.error.DependencyNotInstalled):
         for pattern, extra in EXTRAS.items():

@@ -12,8 +12,9 @@ from ..agents.policy import Policy
 from ..agents.trust import appraise
 from ..envs import Game
 from ..envs.collection import Collector, Level, Watch
-from ..envs.game import VALIDATION, Arguments
+from ..envs.game import Arguments
 from ..envs.scoring import Critic, Scorer, summarise
+from ..envs.splits import VALIDATION
 from ..specs import Array, Episode, Transitions
 from .env_generator import LevelSource
 from .messages import Score, Scores

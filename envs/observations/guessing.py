@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ...errors import UsageError
+from ...errors import UsageError, suggestion
 from ...specs import Array
 from . import leaves
 from .leaves import CATEGORICAL, Leaves, Path
@@ -18,6 +18,19 @@ _SYMBOLS = 32  # the classes allowed to a grid that declares 0 to 255 and uses u
 _LARGEST_SYMBOLIC_SIDE = 32
 _LARGEST_MATRIX = 4096
 _FEWEST_LEVELS = 4  # of 255, that a channel which varies must span
+
+
+def from_setting(
+    read_as: str | dict[str, str], own: Leaves, guess: Callable[[Path, Any], str]
+) -> dict[Path, str]:
+    """Returns the kinds that `read_as` gives, and guesses the rest."""
+    paths = {leaves.name(path): path for path in own}
+    by_name = read_as if isinstance(read_as, dict) else dict.fromkeys(paths, read_as)
+    for name in by_name.keys() - paths.keys():
+        hint = suggestion(name, paths) or f" There are {', '.join(paths)}."
+        raise UsageError(f"read_as: the observation has no part {name!r}.{hint}")
+    chosen = {path: by_name.get(name, "auto") for name, path in paths.items()}
+    return {p: guess(p, own[p]) if kind == "auto" else kind for p, kind in chosen.items()}
 
 
 def from_spaces(own: Leaves) -> dict[Path, str]:
