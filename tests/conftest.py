@@ -12,9 +12,8 @@ os.environ.update(runtime.QUIET | runtime.ONE_THREAD)
 os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
 # Compiling takes longer than a brief run's training, so only tests that ask for `xla` do it.
 os.environ["DYNA_DQN_XLA"] = "0"
-if "TF_XLA_FLAGS" not in os.environ:
-    compiled = tempfile.TemporaryDirectory()
-    os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={compiled.name}"
+_state = tempfile.TemporaryDirectory()  # for the keys of runs that listen
+os.environ["XDG_STATE_HOME"] = _state.name
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes"
 )

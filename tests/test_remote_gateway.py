@@ -52,7 +52,7 @@ class Run:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.address = Address(*probe.getsockname())
         settings = {"game": "CartPole-v1", "logdir": folder, "listen": str(self.address)} | settings
-        self.config, self.stack = Config(**settings), stack
+        self.config, self.stack = Config(**settings, key_file=folder / "run.key"), stack
         self.spec = open_game(self.config).spec
         self.channels = Channels.create(queue.Queue, [])
         self.pool = WorkerPool(self.channels.replies, self.channels.send, in_order=False)
@@ -61,7 +61,7 @@ class Run:
         self.thread.start()
         stack.callback(self.finish)
         self.hear("Listening")
-        self.key_file = keys.path_for(self.config, folder)
+        self.key_file = keys.path_for(self.config)
         self.key = keys.read(self.key_file)
         self.launch = first(self.client(protocol.Knock("test")), protocol.Welcome).launch
 

@@ -51,6 +51,7 @@ def test_check_creates_nothing_and_names_what_is_wrong(tmp_path, port, monkeypat
     def check(**settings):
         remote.check(Config(game="CartPole-v1", logdir=tmp_path, listen=port, **settings))
 
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     check()
     assert not list(tmp_path.iterdir())
     with socket.create_server(("127.0.0.1", port)), pytest.raises(UsageError, match="in use"):
@@ -63,6 +64,16 @@ def test_check_creates_nothing_and_names_what_is_wrong(tmp_path, port, monkeypat
     monkeypatch.setitem(sys.modules, "zmq", None)
     with pytest.raises(UsageError, match="`remote` extra"):
         check()
+
+
+def test_each_run_has_a_key_of_its_own_outside_its_folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("XDG_STATE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    config = Config(game="CartPole-v1", logdir="runs")
+    assert (path := keys.path_for(config)).is_relative_to(tmp_path / "home")
+    assert keys.path_for(config.replace(logdir=tmp_path / "runs")) == path
+    assert keys.path_for(config.replace(seed=1)) != path
 
 
 def test_a_key_is_private_and_kept(tmp_path):

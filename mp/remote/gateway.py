@@ -136,7 +136,7 @@ def run(context: Context) -> None:
     config = context.config
     assert config.listen
     address = Address.parse(config.listen, "listen")
-    key_file = keys.path_for(config, context.folder)
+    key_file = keys.path_for(config)
     spec = open_game(config).spec
     server = Server(address, keys.read_or_make(key_file), vetting.size_limit(config, spec))
     try:

@@ -15,7 +15,7 @@ from . import keys, options, require_extra
 def main(arguments: Sequence[str]) -> int:
     asked = options.read(arguments)
     if not asked.settings.key_file:
-        raise UsageError("--key_file is required: a copy of remote.key from the run's folder")
+        raise UsageError("--key_file is required: a copy of the key that the run names")
     key = keys.read(Path(os.path.expanduser(asked.settings.key_file)))
     require_extra()
     from .session import JoinSession  # late, since it needs the extra

@@ -1,5 +1,6 @@
 """The run's key: one secret, in a file that only its owner can read."""
 
+import hashlib
 import os
 import re
 import secrets
@@ -15,10 +16,13 @@ from ...store.run_folder import RunFolder
 _FORM = re.compile(rb"dyna-dqn key ([0-9a-f]{64})")
 
 
-def path_for(config: Config, folder: Path | None = None) -> Path:
+def path_for(config: Config) -> Path:
+    """People share run folders, so by default each run has a key in the user's own home."""
     if config.key_file:
         return Path(os.path.expanduser(config.key_file))
-    return (folder or RunFolder.of(config).path) / "remote.key"
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    name = hashlib.sha256(os.fsencode(RunFolder.of(config).path.resolve())).hexdigest()[:16]
+    return Path(state) / "dyna-dqn" / f"{name}.key"
 
 
 def read(path: Path) -> bytes:
