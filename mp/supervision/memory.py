@@ -14,6 +14,7 @@ from ...specs import Spec
 
 _BASE_BYTES = 700e6  # the main process, the manager, and the shared import of TensorFlow
 _BYTES_PER_PROCESS = 150e6
+_ACTIVATIONS = 2  # arrays of a wide layer's outputs that are alive at once
 _BYTES_PER_ROW = 64  # the small columns and the priority trees
 
 
@@ -33,6 +34,7 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
     activations = 64 * (math.prod(spec.shape) + config.size_hidden)
     per_process = _BYTES_PER_PROCESS + game.library_bytes
     copies = 8 + 2 * explorers  # of a weight: three networks, Adam, messages and workers
+    models = config.learns_model * config.size_ensemble
     return {
         "num_explorers": _BASE_BYTES + per_process * (explorers + 2),
         "size_buffer": config.size_buffer * (row + saved_row * config.save_replay + _BYTES_PER_ROW),
@@ -43,10 +45,10 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
         "size_batch_model": config.learns_model * config.size_batch_model * activations,
         "size_chunk, rollouts_per_order and horizon": 8 * obs * in_flight,
         "size_hidden": 4 * copies * config.size_hidden**2,
-        "type_extractor": _encoder_bytes(config, spec.main, copies),
-        "size_model": config.learns_model
-        * config.size_ensemble
-        * _model_bytes(config, spec.main, copies),
+        "type_extractor": _encoder_bytes(config, spec, copies),
+        "size_model": models * 4 * copies * 2 * config.size_model**2,
+        "world_model": models * sum(_model_bytes(config, part, copies) for part in spec.leaves),
+        f"the number of actions ({spec.num_actions:,})": _action_bytes(config, spec, copies),
     }
 
 
@@ -56,19 +58,41 @@ def _inputs(spec: Spec) -> int:
 
 
 def _encoder_bytes(config: Config, spec: Spec, copies: int) -> float:
-    """Counts the encoders that grow fast with the observation."""
-    cells, dense = math.prod(spec.shape[:2]), copies * config.size_hidden + 2 * config.size_batch
+    """Counts the encoders that grow fast with the observation. Most side parts get `mlp`."""
+    main, *others = spec.leaves
+    cells = math.prod(main.shape[:2])
+    dense = copies * config.size_hidden + 2 * config.size_batch + _imagined_at_once(config)
     floats = {
-        "mlp": _inputs(spec) * dense,
-        "egocentric": 4 * _inputs(spec) * dense + 8 * copies * cells**2,
+        "mlp": _inputs(main) * dense,
+        "egocentric": 4 * _inputs(main) * dense + 8 * copies * cells**2,
         "set": 16 * config.size_batch * cells**2,
     }
-    return 4 * floats.get(config.type_extractor, 0)
+    beside = sum(_inputs(part) * dense for part in others if part.kind != "pixels")
+    return 4 * (floats.get(config.type_extractor, 0) + beside)
 
 
-def _model_bytes(config: Config, spec: Spec, copies: int) -> float:
-    ends = 2 * _inputs(spec) if config.world_model == "mlp" else 0
-    return 4 * copies * config.size_model * (ends + 2 * config.size_model)
+def _model_bytes(config: Config, part: Spec, copies: int) -> float:
+    """Counts the layers that have a weight for each class or entry of the observation."""
+    if config.world_model == "mixture" and part.kind == "discrete":
+        width, outputs = 4 * config.size_model, 8  # two logits for each of four components
+    elif config.world_model == "mlp":
+        width, outputs = config.size_model, 1
+    else:
+        return 0
+    rows = config.size_batch_model + _imagined_at_once(config)
+    return 4 * _inputs(part) * (1 + outputs) * (copies * width + _ACTIVATIONS * rows)
+
+
+def _action_bytes(config: Config, spec: Spec, copies: int) -> float:
+    """Each action has outputs in the Q-network, and an input in the model."""
+    rows = config.size_batch + _imagined_at_once(config)
+    floats = max(config.value_bins, 1) * (copies * config.size_hidden + _ACTIVATIONS * rows)
+    floats += config.learns_model * config.size_ensemble * copies * 4 * config.size_model
+    return 4 * spec.num_actions * floats
+
+
+def _imagined_at_once(config: Config) -> int:
+    return config.rollouts_per_order * config.dyna_explorers
 
 
 def limit(cgroups: Path = Path("/sys/fs/cgroup"), member: Path = Path("/proc/self/cgroup")) -> int:
