@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from . import code_cache, devices
@@ -90,11 +90,30 @@ def borrow_tensorflow(threads: int, eager: bool) -> Iterator[None]:
     if eager:  # Keras would wrap a debugger's own exceptions
         keras.config.disable_traceback_filtering()
     try:
-        yield
+        with keras_defaults():
+            yield
     finally:
         tf.config.run_functions_eagerly(was_eager)
         if filtered:
             keras.config.enable_traceback_filtering()
+
+
+@contextmanager
+def keras_defaults() -> Iterator[None]:
+    """Sets aside the user's keras.json and Keras settings, which a layer reads as it is made."""
+    import_tensorflow()
+    from keras import config
+
+    defaults = (
+        (config.dtype_policy, config.set_dtype_policy, "float32"),
+        (config.floatx, config.set_floatx, "float32"),
+        (config.image_data_format, config.set_image_data_format, "channels_last"),
+    )
+    with ExitStack() as stack:
+        for read, write, default in defaults:
+            stack.callback(write, read())
+            write(default)
+        yield
 
 
 def seed_everything(seed: int) -> None:

@@ -285,7 +285,7 @@ def _child_main(
             spec = cloudpickle.loads(registration)
             gym.registry.setdefault(spec.id, spec)
         if tensorflow:
-            runtime.import_tensorflow()
+            stack.enter_context(runtime.keras_defaults())
         module, _, function = target.partition(":")
         getattr(importlib.import_module(f"...{module}", __package__), function)(argument)
     except BaseException as error:  # noqa: BLE001  (the supervisor reports it)
