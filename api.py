@@ -1,6 +1,7 @@
 """The public Python surface."""
 
 import os
+import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,8 +10,9 @@ from . import plugins
 from .config import Config
 from .errors import RunError, UsageError, no_stray_exit
 from .experiments.report.frame import load_results
-from .experiments.saved_run import policy_from
+from .experiments.saved_run import policy_from, warn_of_edits
 from .mp import run
+from .mp.progress import say
 from .mp.reporter import Callback
 from .mp.run import Result
 from .settings.files import read_settings
@@ -33,6 +35,8 @@ __all__ = [
     "train",
 ]
 Folder = str | os.PathLike[str]
+# A run uses what all threads share: the fork server, the log, the streams and NumPy's generator.
+_turn = threading.RLock()
 
 
 def train(config: Config | Mapping[str, Any] | Folder, callback: Callback | None = None) -> Result:
@@ -42,14 +46,21 @@ def train(config: Config | Mapping[str, Any] | Folder, callback: Callback | None
     `game` may be an environment's class or factory, and a plugin may be its class.
     `callback(step, metrics)` gets each line of metrics, and stops the run, saved, by returning
     False. Raises `UsageError` for bad settings, and `RunError` if the run fails.
+    Calls from several threads take turns.
     """
     if callback is not None and not callable(callback):
         raise UsageError("callback must be a function of (step, metrics)")
-    if isinstance(config, str | os.PathLike):
-        config = read_settings(Path(config))
-    with no_stray_exit():  # a preset tries the game out
-        settled = config if isinstance(config, Config) else Config(**config)
-    return run.train(settled, callback)
+    if not _turn.acquire(blocking=False):
+        say("Waiting for the run in another thread. `sweep` trains several at once.")
+        _turn.acquire()
+    try:
+        if isinstance(config, str | os.PathLike):
+            config = read_settings(Path(config))
+        with no_stray_exit():  # a preset tries the game out
+            settled = config if isinstance(config, Config) else Config(**config)
+        return run.train(settled, callback)
+    finally:
+        _turn.release()
 
 
 def load_policy(
@@ -65,6 +76,7 @@ def load_policy(
         if not plugins.is_live(name := opened.meta["config"]["game"]):
             raise UsageError(f"game: this run's game, {name}, can be imported, so give none")
         plugins.provide(name, game)
+    warn_of_edits(opened)
     return policy_from(opened)
 
 

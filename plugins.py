@@ -5,15 +5,12 @@ this process keeps it under its name, and sends it to its children by value.
 """
 
 import functools
-import hashlib
 import importlib
 import importlib.util
 import os
 import re
 import sys
-import types
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,6 +18,7 @@ from typing import Any
 import cloudpickle
 
 from .errors import UsageError, suggestion
+from .fingerprints import Fingerprint, attribute, is_importable
 
 _live: dict[str, Any] = {}  # the object, or its pickle until it is first used
 
@@ -66,7 +64,7 @@ def load_class(name: str) -> Any:
         return _live[name]
     module_name, _, path = name.partition(":")
     if is_live(name):
-        found = _attribute(sys.modules.get(module_name), path.partition("-")[0])
+        found = attribute(sys.modules.get(module_name), path.partition("-")[0])
         if found is None or reference(found) != name:
             raise UsageError(
                 f"{name} was defined in a script or notebook, and is not defined here in the "
@@ -74,21 +72,27 @@ def load_class(name: str) -> Any:
             )
         return found
     module = import_module(module_name)
-    if (found := _attribute(module, path)) is None:
+    if (found := attribute(module, path)) is None:
         raise UsageError(f"{module_name} has no class {path!r}.{suggestion(path, dir(module))}")
     return found
 
 
 def reference(thing: Any) -> str:
     """Returns the `module:Name` under which `load_class` finds a class or function."""
+    if is_importable(thing):
+        return f"{thing.__module__}:{thing.__qualname__}"
     inner = thing.func if isinstance(thing, functools.partial) else thing
     module, path = inner.__module__, getattr(inner, "__qualname__", type(inner).__qualname__)
-    named = _attribute(sys.modules.get(module), path) is thing
-    if named and module != "__main__" and getattr(sys.modules[module], "__spec__", None):
-        return f"{module}:{path}"
     name = f"{module}:{re.sub('[<>]', '', path.rpartition('.')[2])}"
-    if not (named and isinstance(thing, type)):
-        name += f"-{fingerprint(thing)[:8]}"  # or two lambdas would share a run folder
+    if not (isinstance(thing, type) and attribute(sys.modules.get(module), path) is thing):
+        try:
+            name += f"-{Fingerprint(thing).hash[:8]}"  # or two lambdas would share a run folder
+        except ValueError as error:
+            raise UsageError(
+                f"{name} uses something that cannot be told from another of its kind ({error}), "
+                "so its run needs a name: define it at the top level of a module, or register a "
+                "game with gymnasium.register and give its id"
+            ) from None
     _live[name] = thing
     return name
 
@@ -125,57 +129,3 @@ def pack(names: Iterable[str]) -> dict[str, bytes]:
 
 def unpack(packed: Mapping[str, bytes]) -> None:
     _live.update(packed)
-
-
-def fingerprint(thing: Any) -> str:
-    """Returns a hash of a live object's code and of the values that it refers to."""
-    return hashlib.sha256("\n".join(_contents(thing, set())).encode()).hexdigest()
-
-
-def _contents(thing: Any, seen: set[int]) -> Iterator[str]:
-    """Describes `thing` without addresses or line numbers, which differ between processes."""
-    parts: Iterable[Any] = ()
-    if thing is None or isinstance(thing, int | float | str | bytes):
-        yield repr(thing)
-    elif isinstance(thing, list | tuple):
-        parts = thing
-    elif isinstance(thing, set | frozenset):
-        yield repr(sorted(map(repr, thing)))
-    elif isinstance(thing, Mapping):
-        parts = [part for item in thing.items() for part in item]
-    elif isinstance(thing, types.CodeType):
-        parts = thing.co_code, thing.co_names, thing.co_consts
-    elif isinstance(thing, functools.partial):
-        parts = thing.func, thing.args, thing.keywords
-    elif isinstance(thing, ModuleType):
-        yield thing.__name__
-    elif hasattr(thing, "tobytes") and not isinstance(thing, type):
-        parts = [thing.tobytes()]
-    elif id(thing) not in seen:
-        seen.add(id(thing))
-        parts = _definition(thing)
-    for part in parts:
-        yield from _contents(part, seen)
-
-
-def _definition(thing: Any) -> list[Any]:
-    if not isinstance(thing, type | types.FunctionType):
-        return [type(thing), getattr(thing, "__func__", None), getattr(thing, "__dict__", None)]
-    if thing.__module__ != "__main__" and "<" not in thing.__qualname__:
-        return [thing.__module__, thing.__qualname__]
-    if isinstance(thing, type):
-        own = {
-            k: v for k, v in vars(thing).items() if k[0] != "_" or isinstance(v, types.FunctionType)
-        }
-        return [thing.__qualname__, thing.__bases__, own]
-    used = [
-        thing.__globals__[name] for name in thing.__code__.co_names if name in thing.__globals__
-    ]
-    for cell in thing.__closure__ or ():
-        with suppress(ValueError):  # an empty cell
-            used.append(cell.cell_contents)
-    return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, used]
-
-
-def _attribute(module: ModuleType | None, path: str) -> Any:
-    return functools.reduce(lambda found, name: getattr(found, name, None), path.split("."), module)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 from .. import devices, runtime, seeds
 from ..config import Config
 from ..errors import UsageError, suggestion
+from ..mp.progress import warn
 from ..settings.values import setting
+from ..store import code_hashes
 from ..store.checkpoints import Checkpoint
-from ..store.run_folder import open_checkpoint
+from ..store.run_folder import RunFolder, open_checkpoint
 
 if TYPE_CHECKING:
     from ..agents.policy import Policy
@@ -35,6 +37,7 @@ class SavedRun:
         self.checkpoint = open_checkpoint(run, settings.checkpoint)
         self.config = Config.from_stored(self.checkpoint.meta["config"])
         self.game = open_game(self.config)
+        self.edited = warn_of_edits(self.checkpoint)
         self.eval_seed = self.config.eval_seed if settings.eval_seed is None else settings.eval_seed
         if settings.plan_budget:
             self.require_model("plan_budget")
@@ -69,6 +72,15 @@ class SavedRun:
         return policy_from(self.checkpoint)
 
 
+def warn_of_edits(checkpoint: Checkpoint) -> list[str]:
+    """Names, and returns, the user's files that are not those that the checkpoint trained with."""
+    now = code_hashes.of_run(Config.from_stored(checkpoint.meta["config"]))
+    folder = RunFolder(checkpoint.path.resolve().parent.parent)
+    for file in (edited := folder.edited(now, checkpoint.counters["real_steps"])):
+        warn(f"{file} has changed since this checkpoint trained, so its scores may differ")
+    return edited
+
+
 def policy_from(checkpoint: Checkpoint) -> "Policy":
     runtime.import_tensorflow()
     devices.share_gpu_memory()
@@ -78,7 +90,8 @@ def policy_from(checkpoint: Checkpoint) -> "Policy":
     from ..envs import open_game
 
     game = open_game(config := Config.from_stored(checkpoint.meta["config"]))
-    policy = Policy(game, make_actor(game, config))
+    with runtime.keras_defaults():
+        policy = Policy(game, make_actor(game, config))
     policy.agent.progress, policy.agent.model_ready = 1.0, config.imagines
     weights.load_saved(policy.agent, checkpoint)
     return policy

@@ -9,7 +9,7 @@ from ..errors import UsageError
 from ..models import registry
 from ..settings import relevance
 from ..store.checkpoints import Checkpoint, DamagedError
-from ..store.run_folder import RunFolder, open_checkpoint
+from ..store.run_folder import RunFolder, comments_of, open_checkpoint
 from .supervision import memory
 
 _LIMITS = ("steps_stop", "steps_max", "episodes_max")
@@ -23,6 +23,12 @@ _MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck")
 
 def check_settings(config: Config) -> Game:
     """Returns the game, or raises `UsageError`. Does not import TensorFlow."""
+    for plugin in config.schema.plugins.values():
+        for name, hook in plugin.misspelt.items():
+            raise UsageError(
+                f"{plugin.reference}.{name} is no hook, and nothing calls it. Did you mean {hook}? "
+                "If not, begin its name with an underscore."
+            )
     game = open_game(config)
     for name, arguments in game.splits.items():
         game.check_split(name, arguments)
@@ -59,6 +65,8 @@ def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint |
 
     Settings that were not given are the stored run's, whatever the defaults are today.
     """
+    if (comments := comments_of(config)) != config.comments:
+        config = config.replace(comments=comments)
     checkpoint = None if config.overwrite else folder.checkpoints.newest()
     if checkpoint:
         stored = checkpoint.meta["config"]
@@ -72,6 +80,7 @@ def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint |
                 "them. To keep it, give this run its own --comments. "
                 "To replace it, add --overwrite 1."
             )
+        _check_scoring(stored, config, folder)
         config = config.over(stored | _finished_limits(folder, checkpoint))
     elif not config.overwrite and (folder.summary() or {}).get("status") == "finished":
         raise UsageError(
@@ -84,6 +93,19 @@ def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint |
             raise UsageError("init_from names the run that would be replaced: use other --comments")
         config = _with_networks_of(source, config)
     return config, checkpoint
+
+
+def _check_scoring(stored: dict[str, Any], config: Config, folder: RunFolder) -> None:
+    """A curve or a score must mean one thing from a run's first step to its last."""
+    for name, flag in (("eval_splits", "env_kwargs"), ("plan_budget", "plan_budget")):
+        was, now = stored.get(name, FIELDS[name].in_older_runs), getattr(config, name)
+        mixes = was != now and (name == "eval_splits" or (was and now))
+        if mixes and name in config.given:
+            raise UsageError(
+                f"{folder.path} was scored with {name} {was}, not {now}. To resume it, restore "
+                f"that. To score it in another way, use `evaluate --{flag}`. To train another "
+                "run, give it its own --comments."
+            )
 
 
 def _finished_limits(folder: RunFolder, newest: Checkpoint) -> dict[str, Any]:
@@ -116,10 +138,10 @@ def _with_networks_of(source: Checkpoint, config: Config) -> Config:
 
 
 def finished_result(config: Config, folder: RunFolder) -> dict[str, Any] | None:
-    """Returns the folder's finished summary, unless these settings ask for more."""
-    result = folder.result()
-    if result and config.progress(result["real_steps"], result.get("episodes", 0)) >= 1:
-        return result
+    """Returns the folder's shortest finished result that is all that these settings ask for."""
+    for result in folder.results() if folder.result() else ():
+        if config.progress(result["real_steps"], result.get("episodes", 0)) >= 1:
+            return result
     return None
 
 

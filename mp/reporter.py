@@ -57,7 +57,7 @@ class Reporter:
             if self._callback and not self.stop_asked:
                 try:
                     answer = self._callback(step, values)
-                except (Exception, SystemExit) as error:  # noqa: BLE001  (raised once it is saved)
+                except BaseException as error:  # noqa: BLE001  (raised once it is saved)
                     answer, self.callback_error = False, error
                 self.stop_asked = answer is False or answer is np.False_
 

@@ -36,7 +36,7 @@ _COUNTS = (
 class Result:
     folder: Path
     summary: dict[str, Any]
-    """The contents of summary.json, or of extension.json if an extension was stopped."""
+    """The summary at the length asked for, or that of the launch if it was stopped."""
     exit_status: int = 0
     """0 if the run finished or its callback stopped it, or 128 + N if signal N did."""
 
@@ -52,6 +52,7 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         mark = stack.enter_context(orphans.Reaper()).new_mark()
         log.addHandler(console := Console(logging.WARNING))
         stack.callback(log.removeHandler, console)
+        code_hashes.require_current(config)
         checked = None
         if not folder.path.exists():  # bad settings must not leave a folder behind
             checked = _check_settings(config, mark)
@@ -61,7 +62,7 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         game = checked if checked and config is asked else _check_settings(config, mark)
         folder, resume_from = locked, None
         _say_what_is_inherited(asked, config)
-        for file in folder.edited(code_hashes.of(config.references)) if checkpoint else ():
+        for file in folder.edited(code_hashes.of_run(config)) if checkpoint else ():
             log.warning("%s", code_hashes.warning(file, "this run"))
         if checkpoint:
             if preflight.is_finished(config, folder, checkpoint):
@@ -84,7 +85,8 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         for warning in preflight.ignored_settings(config, game):
             log.warning("%s", warning)
         with closing(Progress(config)) as progress:
-            reporter = Reporter(metrics, progress, runner.memory, callback)
+            spared = signals.sparing_the_run()(callback) if callback else None
+            reporter = Reporter(metrics, progress, runner.memory, spared)
             summary = _see_through(config, folder, runner, reporter, signals, earlier, started)
         metrics.final_scores(summary["real_steps"], summary["eval"])
         path, signals.winding_up = folder.location, True
@@ -106,13 +108,16 @@ def _check_settings(config: Config, mark: int) -> Game:
 
 def _already_finished(config: Config, folder: RunFolder, checkpoint: Checkpoint) -> Result:
     _repair_config(folder, checkpoint)
-    summary = folder.result() or {}
+    summary, longest = preflight.finished_result(config, folder) or {}, folder.results()[-1]
     steps, newest = summary["real_steps"], checkpoint.counters["real_steps"]
     say(f"{folder.path} is already finished, at step {steps:,}.")
     if steps > config.step_limit:
         log.warning("these results are past the %s steps asked for", f"{config.step_limit:,}")
-    if newest > steps:
+    if longest["real_steps"] > steps:
+        say(f"It was later extended to step {longest['real_steps']:,}, which reports show.")
+    if newest > longest["real_steps"]:
         say(f"An unfinished extension is at step {newest:,}. Its own limits resume it.")
+    if newest > steps:
         say(f"`evaluate --checkpoint {steps}` scores the finished run anew.")
     else:
         say("Higher limits, such as --steps_stop, extend it. `evaluate` scores it anew.")
@@ -134,7 +139,7 @@ def _say_what_is_inherited(asked: Config, config: Config) -> None:
 
 def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | None) -> Metrics:
     """Rewinds the folder to the checkpoint, or to nothing, and records this launch."""
-    first_step, recent = 0, []
+    step, first_step, recent = 0, 0, []
     if checkpoint:
         step = checkpoint.counters["real_steps"]
         say(f"Resuming {folder.path} from step {step:,}.")
@@ -146,7 +151,7 @@ def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | Non
     else:
         say(f"Training {config.method} on {config.game} in {folder.path}.")
         folder.clear()
-    folder.record_launch(config)
+    folder.record_launch(config, step)
     metrics = Metrics(folder, first_step, recent)
     metrics.text(first_step, "config", as_yaml(config))
     metrics.settings(first_step, config.as_dict())
@@ -193,7 +198,8 @@ def _see_through(
         raise
     summary = summarise("finished" if ended.scores else "interrupted", ended)
     log.info("%s at step %d", summary["status"], summary["real_steps"])
-    if ended.scores:  # it takes the place of any earlier result
+    if ended.scores:
+        folder.keep_result(summary["real_steps"])
         folder.write_config(config)
     folder.write_summary(summary)
     folder.checkpoints.prune(config.keep_checkpoints)

@@ -16,7 +16,7 @@ from typing import Any
 
 from .. import plugins, runtime
 from ..errors import UsageError
-from . import values
+from . import misspellings, values
 from .values import Declaration
 
 
@@ -30,6 +30,8 @@ class Plugin:
     """The built-in settings that a method never reads, each with the hook that it replaced."""
     overrides: frozenset[str]
     """The hooks that a method replaces."""
+    misspelt: dict[str, str]
+    """The methods that nothing would call, each with the hook that was meant."""
 
 
 def describe(reference: str) -> Plugin:
@@ -70,15 +72,16 @@ def _inspect(reference: str) -> Plugin:
         except (ValueError, NameError) as error:
             raise UsageError(f"{reference}.Settings: {error}") from None
     method: Any = found
+    misspelt = misspellings.misspelt_hooks(found)
     if not hasattr(method, "overridden_hooks"):
-        return Plugin(reference, settings, None, {}, frozenset())
-    return Plugin(
-        reference, settings, method.imagines, method.bypassed_settings(), method.overridden_hooks()
-    )
+        return Plugin(reference, settings, None, {}, frozenset(), misspelt)
+    bypassed, overrides = method.bypassed_settings(), method.overridden_hooks()
+    return Plugin(reference, settings, method.imagines, bypassed, overrides, misspelt)
 
 
 def _checked(declared: Declaration) -> Declaration:
-    declared = dataclasses.replace(declared, reader=None)  # it could not leave this process
+    # A reader could not leave this process.
+    declared = dataclasses.replace(declared, reader=None, may_be_blank=True)
     return dataclasses.replace(declared, default=declared.parse(declared.default))
 
 

@@ -41,6 +41,7 @@ class Declaration:
     local: bool = False
     before: Any = AS_DEFAULT
     reader: Callable[[Any], Any] | None = None
+    may_be_blank: bool = False
 
     @property
     def in_older_runs(self) -> Any:
@@ -54,7 +55,7 @@ class Declaration:
     def parse(self, raw: Any) -> Any:
         """Returns `raw` as a value of this setting, or raises a `UsageError` that names it."""
         try:
-            value = self.reader(raw) if self.reader else _convert(self.type, raw)
+            value = self.reader(raw) if self.reader else _convert(self.type, raw, self.may_be_blank)
             for number in value if self.is_list and value else [value]:
                 self._check_range(number)
         except ValueError as error:
@@ -169,20 +170,22 @@ def _is_supported(kind: Any) -> bool:
     return origin in (dict, Literal) or kind in (bool, int, float, str, dict)
 
 
-def _convert(kind: Any, raw: Any) -> Any:
+def _convert(kind: Any, raw: Any, may_be_blank: bool) -> Any:
     if (inner := _unless_none(kind)) is not kind:
         absent = raw is None or (isinstance(raw, str) and raw.strip().lower() in _NONE)
-        return None if absent else _convert(inner, raw)
+        return None if absent else _convert(inner, raw, may_be_blank)
     origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
     if origin is dict:
         return mapping(raw)
     if origin in (list, tuple):
-        items = [_convert(arguments[0], item) for item in listed(raw)]
+        items = [_convert(arguments[0], item, may_be_blank) for item in listed(raw)]
         if origin is tuple and ... not in arguments and len(items) != len(arguments):
             raise ValueError(f"must have {len(arguments)} values, not {len(items)}")
         return origin(items)
     if raw is None:
         raise ValueError("needs a value")
+    if kind is str and may_be_blank and isinstance(raw, str) and not raw.strip(" "):
+        return raw
     if origin is Literal:
         return choice(raw, arguments)
     readers: dict[Any, Callable[[Any], Any]] = {bool: switch, int: whole_number, Any: _plain}

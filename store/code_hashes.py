@@ -4,48 +4,43 @@ The modules are found by reading their imports. Running them would import Tensor
 """
 
 import ast
-import hashlib
 import importlib.util
-import site
-import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
-from .. import plugins
-from ..errors import UsageError
+import gymnasium as gym
 
-_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+from .. import plugins, sources
+from ..config import Config
+from ..errors import UsageError
+from ..fingerprints import Fingerprint
 
 
 def of(references: Iterable[str]) -> dict[str, str]:
     """Returns the SHA-256 of each module named, and of the user's other modules that they import.
 
-    A key is the file's path below its import root, so that moving a project changes nothing. Code
-    from a notebook or a script goes by its `module:Name`.
+    A key is the file's path below its import root, so that moving a project changes nothing. A
+    reference may also be code from a notebook or a script, or a game that the user registered.
     """
-    hashes, named = {}, set()
-    for reference in references:
-        with suppress(UsageError):  # whatever loads it will say so
-            if plugins.is_live(reference):
-                hashes[reference] = plugins.fingerprint(plugins.load_class(reference))
-            else:
-                plugins.find_module(reference.partition(":")[0].partition(".")[0])
-                named.add(reference.partition(":")[0])
-    waiting, seen = list(named), set(named)
-    while waiting:
-        spec = _find(module := waiting.pop())
-        if not (spec and spec.has_location and (path := Path(str(spec.origin))).is_file()):
-            continue
-        own = module.split(".")[0] != "dyna_dqn" and not any(map(path.is_relative_to, _INSTALLED))
-        if own or module in named:
-            source, package = path.read_bytes(), str(spec.parent)
-            hashes["/".join([*filter(None, package.split(".")), path.name])] = _hash(source)
-            found = {package, *_imports(source, package)} - seen - {""} if own else set()
-            waiting += found
-            seen |= found
+    hashes, specs = _survey(references)
+    hashes |= {_key(spec): sources.digest(Path(str(spec.origin)).read_bytes()) for spec in specs}
     return dict(sorted(hashes.items()))
+
+
+def of_run(config: Config) -> dict[str, str]:
+    return of([config.game, *config.references])
+
+
+def require_current(config: Config) -> None:
+    """Raises `UsageError` if this process would run other code than the files hold."""
+    _, specs = _survey([config.game, *config.references])
+    if stale := sorted(_key(spec) for spec in specs if sources.is_stale(spec)):
+        raise UsageError(
+            f"{', '.join(stale)} has been edited since this process imported it. Start Python "
+            "again, or use importlib.reload on it and on the modules that import it"
+        )
 
 
 def changed(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
@@ -60,8 +55,42 @@ def warning(file: str, whose: str) -> str:
     )
 
 
-def _hash(source: bytes) -> str:
-    return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()
+def _survey(references: Iterable[str]) -> tuple[dict[str, str], list[ModuleSpec]]:
+    """Returns the hashes of what has no file, and the modules to hash."""
+    hashes, named, used = {}, set(), set()
+    for reference in references:
+        with suppress(ValueError):  # whatever loads it will say so
+            if plugins.is_live(reference):
+                found = Fingerprint(plugins.load_class(reference))
+                hashes[f"the definition of {reference}"] = found.hash
+                used |= found.modules
+            elif ":" in reference:
+                plugins.find_module(reference.partition(":")[0].partition(".")[0])
+                named.add(reference.partition(":")[0])
+            elif (game := gym.registry.get(reference)) and isinstance(game.entry_point, str):
+                used.add(game.entry_point.partition(":")[0])
+            elif game:
+                found = Fingerprint(game.entry_point)
+                if getattr(game.entry_point, "__module__", None) == "__main__":
+                    hashes[f"the definition of {reference}"] = found.hash
+                used |= found.modules
+    specs, waiting, seen = [], list(named | used), named | used
+    while waiting:
+        spec = _find(module := waiting.pop())
+        if not (spec and spec.has_location and (path := Path(str(spec.origin))).is_file()):
+            continue
+        if sources.is_own(spec) or module in named:
+            specs.append(spec)
+        if sources.is_own(spec):
+            package = str(spec.parent)
+            more = {package, *_imports(path.read_bytes(), package)} - seen - {""}
+            waiting += more
+            seen |= more
+    return hashes, specs
+
+
+def _key(spec: ModuleSpec) -> str:
+    return "/".join([*filter(None, str(spec.parent).split(".")), Path(str(spec.origin)).name])
 
 
 def _find(module: str) -> ModuleSpec | None:

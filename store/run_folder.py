@@ -7,9 +7,11 @@ import os
 import platform
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
@@ -43,6 +45,21 @@ def safe_name(text: str, *, distinct: bool = True) -> str:
     return f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 
+def comments_of(config: Config) -> str:
+    """Returns `comments` in the one spelling that all its look-alikes have.
+
+    That has composed accents and plain spaces, unless a folder has another spelling already.
+    """
+    plain = re.sub(r"\s", " ", unicodedata.normalize("NFC", config.comments))
+    spellings = config.comments, plain, unicodedata.normalize("NFD", plain)
+    return next((each for each in spellings if os.path.isdir(_arm(config, each))), plain)
+
+
+def _arm(config: Config, comments: str) -> Path:
+    game, method = (safe_name(name, distinct=False) for name in (config.game, config.method))
+    return Path(os.path.expanduser(config.logdir)) / game / method / safe_name(comments)
+
+
 class RunFolder:
     def __init__(self, path: Path, pinned: Path | None = None) -> None:
         self.path = path
@@ -60,11 +77,7 @@ class RunFolder:
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        game, comments = safe_name(config.game, distinct=False), safe_name(config.comments)
-        logdir = Path(os.path.expanduser(config.logdir))
-        return cls(
-            logdir / game / safe_name(config.method, distinct=False) / comments / str(config.seed)
-        )
+        return cls(_arm(config, comments_of(config)) / str(config.seed))
 
     @property
     def moved(self) -> bool:
@@ -83,30 +96,40 @@ class RunFolder:
 
     def summary(self) -> dict[str, Any] | None:
         """Returns summary.json, or None while a first run is going or after it was killed."""
-        try:
-            summary = json.loads(self.summary_file.read_text(encoding="utf-8"))
-        except (OSError, ValueError):
-            return None
-        return summary if isinstance(summary, dict) and "status" in summary else None
+        return _read_summary(self.summary_file)
 
     def launches(self) -> list[dict[str, Any]]:
         """Returns the whole lines of launches.jsonl."""
         return list(whole_rows(self.launches_file))
 
-    def edited(self, hashes: dict[str, str]) -> list[str]:
-        """Returns the user's files that have changed since the run's last launch."""
-        return code_hashes.changed((self.launches() or [{}])[-1].get("modules", {}), hashes)
+    def edited(self, hashes: dict[str, str], step: float = math.inf) -> list[str]:
+        """Returns the user's files that have changed since the launch that reached `step`."""
+        launches = [each for each in self.launches() if each.get("first_step", 0) < max(step, 1)]
+        return code_hashes.changed((launches or [{}])[-1].get("modules", {}), hashes)
 
     def result(self) -> dict[str, Any] | None:
         """Returns the summary if it is a finished one, and whole."""
-        summary = self.summary() or {}
-        try:
-            numbers = [summary[name] for name in _COSTS]
-            numbers += [score["return"] for score in summary["eval"].values()]
-            whole = all(map(math.isfinite, numbers)) and type(summary["real_steps"]) is int
-        except (KeyError, TypeError, AttributeError):
-            return None
-        return summary if whole and summary["status"] == "finished" else None
+        return _if_finished(self.summary())
+
+    def results(self) -> list[dict[str, Any]]:
+        """Returns the result at each length at which the run has finished, the shortest first."""
+        earlier = (_if_finished(_read_summary(path)) for path in self._earlier_summaries())
+        return sorted(filter(None, (*earlier, self.result())), key=lambda x: x["real_steps"])
+
+    def keep_result(self, next_steps: int) -> None:
+        """Copies a result that a longer one will replace. Its checkpoint becomes a milestone."""
+        if not (result := self.result()) or (steps := result["real_steps"]) >= next_steps:
+            return
+        atomic.write_text(self.root / f"summary_{steps}.json", json.dumps(result, indent=2) + "\n")
+        for path in self.checkpoints.recent():
+            if int(path.stem.partition("_")[2]) == steps:
+                kept = self.checkpoints.milestone(steps)
+                with atomic.replacing(kept) as copy, path.open("rb") as original:
+                    shutil.copyfileobj(original, copy)
+
+    def _earlier_summaries(self) -> list[Path]:
+        paths = self.root.glob("summary_*.json")
+        return [path for path in paths if path.stem.partition("_")[2].isdecimal()]
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         """A finished result is replaced only by another. Other endings are written beside it."""
@@ -144,11 +167,11 @@ class RunFolder:
     def clear(self) -> None:
         """Removes what a run wrote, and nothing else."""
         ours = [self.summary_file, self.extension_file, *self.checkpoints.files()]
-        ours += self.event_files()
+        ours += self.event_files() + self._earlier_summaries()
         for path in (*ours, self.metrics_file, self.log_file, self.launches_file, self.config_file):
             path.unlink(missing_ok=True)
 
-    def record_launch(self, config: Config) -> None:
+    def record_launch(self, config: Config, first_step: int = 0) -> None:
         """Writes the settings, and appends the command line, commit, versions and code hashes.
 
         A finished result keeps its summary, and the settings that gave it.
@@ -157,13 +180,24 @@ class RunFolder:
         if not self.result():
             self.summary_file.unlink(missing_ok=True)
             self.write_config(config)
+        self._append_launch(config, first_step)
+
+    def record_edits(self, config: Config, step: int) -> list[str]:
+        """For a process that has just imported the user's code. Returns what has been edited."""
+        now = code_hashes.of_run(config)
+        if edited := [name for name in self.edited(now) if name.endswith(".py")]:
+            self._append_launch(config, step)
+        return edited
+
+    def _append_launch(self, config: Config, first_step: int) -> None:
         launch = {
             "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
             "command": shlex.join(sys.orig_argv),
+            "first_step": first_step,
             "commit": _commit(),
             "python": platform.python_version(),
             "packages": _versions(),
-            "modules": code_hashes.of(config.references),
+            "modules": code_hashes.of_run(config),
         }
         with atomic.writing(self.launches_file), self.launches_file.open("a") as file:
             file.write(json.dumps(launch) + "\n")
@@ -182,6 +216,24 @@ def open_checkpoint(run: str | os.PathLike[str], which: str = "last") -> Checkpo
         hint = f"; a run inside it is {inner.parent}" if inner else ""
         raise UsageError(f"{path} is not a run folder: it has no config.yaml{hint}")
     return folder.checkpoints.find(which)
+
+
+def _read_summary(path: Path) -> dict[str, Any] | None:
+    try:
+        summary = json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return None
+    return summary if isinstance(summary, dict) and "status" in summary else None
+
+
+def _if_finished(summary: Any) -> dict[str, Any] | None:
+    try:
+        numbers = [summary[name] for name in _COSTS]
+        numbers += [score["return"] for score in summary["eval"].values()]
+        whole = all(map(math.isfinite, numbers)) and type(summary["real_steps"]) is int
+    except (KeyError, TypeError, AttributeError):
+        return None
+    return summary if whole and summary["status"] == "finished" else None
 
 
 def _versions() -> dict[str, str]:

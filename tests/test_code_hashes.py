@@ -1,14 +1,23 @@
 """A run knows when the user's own code has changed."""
 
 import hashlib
+import importlib
+import json
+import os
+import subprocess
 import sys
 
+import gymnasium as gym
 import pytest
 
-from dyna_dqn import plugins
+from dyna_dqn import api, plugins
 from dyna_dqn.config import Config
 from dyna_dqn.main import main
+from dyna_dqn.mp.supervision.supervisor import Supervisor
 from dyna_dqn.store import code_hashes
+from dyna_dqn.store.run_folder import RunFolder
+from tests import test_evaluate
+from tests.runs import CORRIDOR, ROOT
 from tests.test_sweep import write_run
 
 FILES = {
@@ -51,7 +60,7 @@ def test_code_from_a_notebook_is_hashed_too():
         return code_hashes.of(["__main__:Mine"])
 
     assert code_hashes.changed(hashed(1), hashed(1)) == []
-    assert code_hashes.changed(hashed(1), hashed(2)) == ["__main__:Mine"]
+    assert code_hashes.changed(hashed(1), hashed(2)) == ["the definition of __main__:Mine"]
 
 
 @pytest.mark.filterwarnings("ignore:.*Overriding environment")
@@ -74,3 +83,75 @@ def test_a_finished_run_is_not_skipped_in_silence_after_an_edit(project, capsys,
     assert not warnings()
     (project / "maze_parts/sizes.py").write_text("WIDTH = 9")
     assert "maze_parts/sizes.py has changed since" in warnings()
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+def test_a_lambdas_modules_and_a_registered_games_are_followed(project, monkeypatch):
+    game = importlib.import_module("maze_game")
+    assert "maze_parts/sizes.py" in code_hashes.of([plugins.reference(lambda: game.gymnasium)])
+    registration = gym.envs.registration.EnvSpec("Own-v0", "maze_game:X")
+    monkeypatch.setitem(gym.registry, "Own-v0", registration)
+    assert "maze_parts/sizes.py" in code_hashes.of(["Own-v0"])
+    assert code_hashes.of(["CartPole-v1"]) == {}
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+def test_a_module_edited_after_its_import_is_refused_until_it_is_reloaded(project):
+    importlib.import_module("maze_game")
+    walls = project / "maze_parts/walls.py"
+    walls.touch()
+    (project / "maze_parts/sizes.py").write_text("WIDTH = 9")  # which has not been imported
+    code_hashes.require_current(config := Config(game=GAME, logdir=project / "runs"))
+    walls.write_text("edited = True")
+    with pytest.raises(api.UsageError, match=r"^maze_parts/walls.py has been edited since"):
+        api.train(config)
+    assert not (project / "runs").exists()
+    importlib.reload(sys.modules["maze_parts.walls"])
+    code_hashes.require_current(config)
+
+
+def test_an_edit_is_seen_even_if_it_came_before_our_own_import(project):
+    code = """
+import os, time, maze_parts.unused as unused, maze_parts.walls as walls
+for module in (unused, walls):
+    os.utime(module.__cached__, (0, 0))
+open(walls.__file__, "w").write("edited = True")
+while time.time() <= os.path.getmtime(walls.__file__): pass
+from dyna_dqn import sources
+print(sources.is_stale(unused.__spec__), sources.is_stale(walls.__spec__))
+"""
+    os.utime(project / "maze_parts/unused.py", (1, 1))
+    done = subprocess.run(
+        [sys.executable, "-c", code], env={"PYTHONPATH": ROOT}, capture_output=True, text=True
+    )
+    assert done.stdout == "False True\n", done.stderr
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+def test_evaluate_names_what_was_edited_since_the_checkpoint(project, monkeypatch, capsys):
+    def edited(step):
+        assert main(["evaluate", str(run), "--checkpoint", str(step), "--json"]) == 0
+        out, err = capsys.readouterr()
+        assert all(f"{file} has changed" in err for file in json.loads(out)["edited"])
+        return json.loads(out)["edited"]
+
+    run = test_evaluate.write_run(project / "runs", monkeypatch, good=False, game=GAME)
+    RunFolder(run).record_launch(Config(game=GAME))
+    assert edited(20) == []
+    (project / "maze_parts/sizes.py").write_text("WIDTH = 9")
+    assert edited(20) == ["maze_parts/sizes.py"]
+    RunFolder(run).record_launch(Config(game=GAME), first_step=10)
+    assert (edited(10), edited(20)) == (["maze_parts/sizes.py"], [])
+
+
+def test_a_worker_that_starts_after_an_edit_is_recorded(project, monkeypatch, caplog):
+    def edit_first(self, *arguments):
+        (project / "maze_parts/sizes.py").write_text("WIDTH = 9")
+        return run(self, *arguments)
+
+    run = Supervisor.run
+    monkeypatch.setattr(Supervisor, "run", edit_first)
+    settings = CORRIDOR | {"game": GAME, "method": "DQN", "steps_stop": 50, "num_explorers": 1}
+    first, second = RunFolder(api.train(settings).folder).launches()
+    assert code_hashes.changed(first["modules"], second["modules"]) == ["maze_parts/sizes.py"]
+    assert caplog.text.count("maze_parts/sizes.py was edited during this run") == 1

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import sys
 
 import pytest
@@ -10,10 +11,12 @@ import yaml
 from dyna_dqn import api
 from dyna_dqn.experiments.report import history, records
 from dyna_dqn.main import main
+from dyna_dqn.mp import preflight
 from dyna_dqn.store.metric_rows import read_rows
 from dyna_dqn.store.run_folder import RunFolder, open_checkpoint
 from tests import games
 from tests.runs import CORRIDOR
+from tests.test_sweep import write_run
 
 SHORT = CORRIDOR | {"method": "DQN", "inline": 1, "steps_stop": 200, "learning_starts": 10**4}
 SHORT |= {"keep_checkpoints": 1, "milestone_steps": 100}
@@ -66,6 +69,54 @@ def test_a_finished_result_stays_until_an_extension_finishes(finished, capsys):
     assert newer.settings["steps_stop"] == newer.summary["real_steps"] == 1200
     assert not (folder / "extension.json").exists()
     assert len(RunFolder(folder).checkpoints.recent()) == 1
+
+
+def test_the_result_at_each_length_is_kept_until_the_run_is_overwritten(finished):
+    settings, folder = finished
+    saved = (folder / "checkpoints/step_000000000200.npz").read_bytes()
+    lengths = [settings | {"steps_stop": steps} for steps in (200, 300, 400)]
+    results = [api.train(each).summary for each in lengths]
+    assert [result["real_steps"] for result in results] == [200, 300, 400]
+    assert [api.train(each).summary for each in lengths] == results
+    assert json.loads((folder / "summary_200.json").read_text()) == results[0]
+    assert open_checkpoint(folder, "200").path.read_bytes() == saved
+    assert records.read(folder).summary == results[-1]
+    again = api.train(lengths[1] | {"overwrite": 1}).summary
+    assert RunFolder(folder).results() == [again]
+
+
+@pytest.mark.parametrize("steps", [200, 400])
+def test_a_split_keeps_its_meaning(finished, steps):
+    settings, folder = finished
+    before = contents(folder)
+    with pytest.raises(api.UsageError, match=r"eval_splits.* --comments"):
+        api.train(settings | {"steps_stop": steps, "eval_splits": {"slow": {"seconds": 0}}})
+    assert contents(folder) == before
+
+
+def test_a_planning_curve_has_one_budget(tmp_path):
+    folder = write_run(tmp_path, 100, None, plan_budget=4)
+    config = api.Config.from_stored(folder.checkpoints.newest().meta["config"])
+    assert preflight.find_resume(config.replace(plan_budget=0), folder)[1]
+    with pytest.raises(api.UsageError, match="scored with plan_budget 4, not 8"):
+        preflight.find_resume(config.replace(plan_budget=8), folder)
+
+
+def test_ctrl_c_in_a_callback_saves_the_run(finished):
+    def raising(*_):
+        raise KeyboardInterrupt
+
+    def twice(*_):
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+
+    (settings, folder), before = finished, 200
+    for callback in (raising, twice):
+        with pytest.raises(KeyboardInterrupt):
+            api.train(settings | {"steps_stop": 5000}, callback)
+        stopped = json.loads((folder / "extension.json").read_text())["real_steps"]
+        assert open_checkpoint(folder).counters["real_steps"] == stopped > before
+        before = stopped
 
 
 def test_a_command_without_limits_does_not_take_up_an_extension(finished):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -15,6 +16,7 @@ from dyna_dqn.envs.deadlines import Deadline, Overdue
 from dyna_dqn.experiments.sweep import jobs
 from dyna_dqn.main import main
 from dyna_dqn.mp.channels import PLENTY_OF_WORK
+from dyna_dqn.mp.progress import Progress
 from dyna_dqn.mp.supervision import orphans
 from dyna_dqn.mp.supervision.restarts import RestartBudget
 from tests import simulator
@@ -70,21 +72,27 @@ def test_only_marked_processes_are_ended(tmp_path):
 
 
 @linux_only
-def test_an_inline_run_ends_its_games_processes_even_on_a_second_ctrl_c(tmp_path, tensorflow):
+def test_an_inline_run_ends_its_games_processes_even_on_a_second_ctrl_c(
+    tmp_path, tensorflow, monkeypatch
+):
     tag, own, handler = str(tmp_path), [], signal.getsignal(signal.SIGINT)
     settings = CORRIDOR | simulator.settings(tag, forks=True) | {"logdir": tmp_path, "inline": 1}
     settings |= {"method": "DQN", "learning_starts": 10**4, "steps_stop": 300}
 
-    def interrupt(*_):
+    def call_back(*_):
         assert simulator.alive(tag)
         own.append(subprocess.Popen([simulator.SLEEP, "999"]))
+        monkeypatch.setattr(Progress, "note", interrupt)
+
+    def interrupt(*_):
+        monkeypatch.undo()
         signal.raise_signal(signal.SIGINT)
         signal.raise_signal(signal.SIGINT)
 
     config = api.Config(**settings)
     before = {*simulator.alive(tag)}  # of the environment that `Config` looked at
     with pytest.raises(KeyboardInterrupt):
-        api.train(config, interrupt)
+        api.train(config, call_back)
     assert {*simulator.alive(tag)} == before
     assert signal.getsignal(signal.SIGINT) is handler
     assert own[0].poll() is None  # a callback's processes are the caller's
@@ -92,6 +100,28 @@ def test_an_inline_run_ends_its_games_processes_even_on_a_second_ctrl_c(tmp_path
     for process in (*own, *before):
         process.kill()
         process.wait()
+
+
+def test_runs_in_threads_take_turns(monkeypatch):
+    events, waiting, began = [], threading.Event(), threading.Event()
+
+    def train(config, _):
+        events.append(f"{config.seed} begins")
+        began.set()
+        if config.seed:
+            waiting.set()
+        waiting.wait()
+        events.append(f"{config.seed} ends")
+        raise api.RunError
+
+    monkeypatch.setattr(api.run, "train", train)
+    monkeypatch.setattr(api, "say", lambda _: waiting.set())
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(api.train, CORRIDOR)
+        began.wait()
+        second = pool.submit(api.train, CORRIDOR | {"seed": 1})
+    assert events == ["0 begins", "0 ends", "1 begins", "1 ends"]
+    assert all(isinstance(each.exception(), api.RunError) for each in (first, second))
 
 
 DEAF = """

@@ -73,6 +73,7 @@ def evaluate(
         "real_steps": saved.checkpoint.counters["real_steps"],
         "eval_seed": saved.eval_seed,
         "env_kwargs": settings.env_kwargs,
+        "edited": saved.edited,
         "eval": scores(0),
     }
     if budget := settings.plan_budget:
@@ -82,6 +83,7 @@ def evaluate(
 
 def _text(answer: Mapping[str, Any]) -> str:
     changed = f" with {json.dumps(answer['env_kwargs'])}" if answer["env_kwargs"] else ""
+    changed += f", after edits to {', '.join(answer['edited'])}" if answer["edited"] else ""
     parts = [
         f"{answer['checkpoint']}: {answer['real_steps']:,} real steps\n",
         _table(f"{answer['game']}{changed}: greedy policy", answer["eval"]),

@@ -3,7 +3,8 @@
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
@@ -17,7 +18,7 @@ class StopSignals:
         self.received: int | None = None
         self.winding_up = False
         """Set once only clearing up is left, which another Ctrl-C must not cut short."""
-        self._before_exit = before_exit
+        self._before_exit, self._sparing = before_exit, False
         self._previous: dict[signal.Signals, Any] = {}
 
     def __enter__(self) -> Self:
@@ -29,12 +30,22 @@ class StopSignals:
         for number, handler in self._previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
+    @contextmanager
+    def sparing_the_run(self) -> Iterator[None]:
+        """For the user's code, which may block: a second Ctrl-C ends that code alone."""
+        self._sparing = True
+        try:
+            yield
+        finally:
+            self._sparing = False
+
     def __call__(self, number: int, _frame: object) -> None:
         if self.received is None:
             self.received = number
         # Schedulers repeat the other signals, and want the checkpoint.
         elif number == signal.SIGINT and not self.winding_up:
-            self._before_exit()
+            if not self._sparing:
+                self._before_exit()
             raise KeyboardInterrupt
 
 

@@ -51,6 +51,7 @@ class _Process:
     child: Child | None = None
     heartbeat: Heartbeat = field(default_factory=Heartbeat)  # new at each start, and each death
     epoch: int = 0
+    loading: bool = False  # from each start until its first beat
     resetting: ctypes.c_int64 = field(default_factory=new_counter)
     stuck_levels: list[int] = field(default_factory=list)
 
@@ -129,7 +130,7 @@ class Supervisor:
             self._reporter.show(self._channels.counters)
 
     def _start(self, process: _Process) -> None:
-        process.heartbeat, process.resetting = Heartbeat(), new_counter()
+        process.heartbeat, process.resetting, process.loading = Heartbeat(), new_counter(), True
         context = Context(
             process.name,
             process.epoch,
@@ -154,6 +155,9 @@ class Supervisor:
 
     def _check(self, process: _Process) -> None:
         process.heartbeat.listen()
+        if process.loading and process.heartbeat.counter.value:
+            process.loading = False
+            self._note_edits(process)
         silence = process.heartbeat.silence
         limit = process.heartbeat.limit(self._config.stall_timeout, patient=process.role == LEARNER)
         if process.child is None:
@@ -171,6 +175,12 @@ class Supervisor:
                 process.stuck_levels.append(seed)
                 cause += f" in reset(seed={seed}), so that level is left out"
             self._lose(process, Failure(cause))
+
+    def _note_edits(self, process: _Process) -> None:
+        """Each process imports the user's files as they are when it starts."""
+        step = self._channels.counters["real_steps"].value
+        for file in self._folder.record_edits(self._config, step):
+            log.warning("%s was edited during this run, before %s was ready", file, process.name)
 
     def _lose(self, process: _Process, words: Failure) -> None:
         """Restarts a worker, if that may help and is allowed, or else fails the run."""
