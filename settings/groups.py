@@ -75,7 +75,7 @@ class GameSettings:
         {}, "more splits, as '{name: {argument: value}}'", free=True
     )
     max_episode_steps: int | None = setting(
-        None, "cut episodes here; None is the game's registered limit, or else 1000", least=1
+        None, "cut episodes here; by default the game's own limit holds", least=0
     )
     wrappers: list[Any] = setting(
         [],
@@ -93,7 +93,8 @@ class GameSettings:
     )
     action_mask: str = setting(
         "auto",
-        "where the legal actions are: auto, none, info, method or observation.KEY",
+        "where the legal actions are: auto, none, info, method or observation.KEY; "
+        "add :per_action or :per_entry if its flags could be either",
         before="none",
     )
     clip_rewards: bool = setting(False, "train on rewards clipped to [-1, 1]; report raw ones")
