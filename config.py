@@ -198,11 +198,17 @@ class Config(
                 raise UsageError(message)
 
 
+@dataclass(frozen=True)
+class _TrialSettings(groups.GameSettings):
+    stall_timeout: float = groups.ProcessSettings.stall_timeout
+
+
 def preset(given: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the settings with which a game's preset replaces the defaults."""
     from .envs import open_game  # late, to keep Gymnasium out of --help
 
-    asked = groups.GameSettings(**{name: given[name] for name in _GAME_NAMES & given.keys()})
+    names = given.keys() & {*_GAME_NAMES, "stall_timeout"}
+    asked = _TrialSettings(**{name: given[name] for name in names})
     own_networks = any(":" in given.get(name, "") for name in ("type_extractor", "world_model"))
     game = open_game(asked)
     found = game.settle(prefer_single=own_networks and "read_as" not in given)
