@@ -1,9 +1,15 @@
 """How one game of a sweep is scored, so that it can be compared with other games."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 Metric = Literal["success", "return"]
+
+
+def headline_first(splits: Iterable[str]) -> list[str]:
+    """Puts `test` first, where there is one, and then `train`."""
+    return sorted(splits, key=lambda split: (split != "test", split != "train"))
 
 
 @dataclass(frozen=True)

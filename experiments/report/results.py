@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import UsageError, suggestion
 from .. import statistics
-from ..scoring import Metric
+from ..scoring import Metric, headline_first
 from . import history
 from .groups import Group
 from .history import Trace
@@ -151,4 +151,4 @@ def _of_arm(
 
 def _splits(runs: Sequence[Record]) -> list[str]:
     names = dict.fromkeys(split for run in runs for split in run.budgets[0])
-    return sorted(names, key=lambda split: split != "train")
+    return headline_first(names)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from tqdm import tqdm
 
 from ...mp.progress import new_bar, say, tell
+from ..scoring import headline_first
 from .jobs import Job
 
 _BAR_SECONDS = 2.0
@@ -24,9 +25,10 @@ class SweepProgress:
 
     def finish(self, job: Job) -> None:
         self.finished += 1
-        score = (job.folder.summary() or {}).get("eval", {}).get("train", {})
+        scores = (job.folder.summary() or {}).get("eval") or {"train": {}}
+        score = scores[split := headline_first(scores)[0]]
         metric = "return" if score.get("success") is None else "success"
-        tell(f"finished: {job}" + (f", train {metric} {score[metric]:.3f}" if score else ""))
+        tell(f"finished: {job}" + (f", {split} {metric} {score[metric]:.3f}" if score else ""))
 
     def fail(self, job: Job, cause: str) -> None:
         self.failures.append((job, cause))
