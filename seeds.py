@@ -4,10 +4,10 @@ import zlib
 
 import numpy as np
 
-# Training and evaluation draw level seeds from ranges that do not overlap. Both fit in
-# 32 bits, which is all that some environments accept.
-_TRAINING_BASE = 2**31
+# Trials, training and evaluation take level seeds from ranges that do not overlap, in that order.
+# All fit in a signed 32-bit integer, which is all that some simulators accept.
 _EVALUATION_BASE = 2**30
+TRAINING_LEVELS = range(2**20, _EVALUATION_BASE)
 LEVELS_PER_SET = 2**17
 LEVEL_SETS = 2**12
 
@@ -20,7 +20,7 @@ def derive(seed: int, *path: str | int) -> int:
 
 def training_level(stream: int, index: int) -> int:
     """Returns the seed of level number `index` in an explorer's stream."""
-    return _TRAINING_BASE + (stream + index) % _TRAINING_BASE
+    return TRAINING_LEVELS[(stream + index) % len(TRAINING_LEVELS)]
 
 
 def evaluation_levels(level_set: int, count: int, *, validation: bool = False) -> range:

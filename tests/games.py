@@ -6,6 +6,8 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
+from dyna_dqn.seeds import TRAINING_LEVELS
+
 
 class Corridor(gym.Env):
     """Action 1 moves towards a reward at the far end, and action 0 back to the start.
@@ -21,7 +23,7 @@ class Corridor(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self._place, self._training = 0, (seed or 0) >= 2**31
+        self._place, self._training = 0, (seed or 0) in TRAINING_LEVELS
         return 0, {}
 
     def step(self, action):

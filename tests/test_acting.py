@@ -54,7 +54,7 @@ def test_training_sees_clipped_rewards_and_reports_raw_ones():
 
 def test_a_nan_is_named_at_its_source():
     with pytest.raises(NonFiniteError, match="reward from the environment"):
-        actor("Corridor-v0", 1, 2**31, env_kwargs={"fault": "nan"}).collect(always(0), 99, 99)
+        actor("Corridor-v0", 1, 2**29, env_kwargs={"fault": "nan"}).collect(always(0), 99, 99)
     with pytest.raises(NonFiniteError, match="observation from the environment"):
         actor("Clock-v0", 1, np.inf).collect(always(0), 1, 1)
 

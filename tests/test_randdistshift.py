@@ -161,5 +161,6 @@ def test_training_reported_and_validation_levels_never_meet():
     assert reported.stop <= validation.start
     assert validation.stop <= seeds.evaluation_levels(1, 1).start
     highest = seeds.evaluation_levels(last, most, validation=True)[-1]
+    assert reported.start == 2**30 and highest < 2**31
     for stream, index in ((0, 0), (2**31 - 1, 0), (2**31 - 1, 10**12)):
-        assert highest < seeds.training_level(stream, index) < 2**32
+        assert 10**6 < seeds.training_level(stream, index) < reported.start
