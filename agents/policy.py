@@ -7,7 +7,6 @@ import numpy as np
 
 from ..envs.game import Game
 from ..errors import UsageError
-from ..runtime import warn_once
 from ..specs import Array, Dynamics, Weights
 from . import weights
 from .dqn import DQN
@@ -57,16 +56,15 @@ class Policy:
         )
 
     def encode(self, observations: Any, masks: Sequence[Any] | Array | None = None) -> Array:
-        """Returns stored observations. A mask that the game gives beside them may be left out."""
+        """Returns stored observations, with any masks that the game gives beside them."""
         game = self.game
         if masks is not None and not game.spec.masked:
             raise UsageError("action_masks: this run was trained without them")
         if masks is None and game.mask.is_beside_observation:
-            warn_once(
-                "no masks", "no action_masks were given, so the policy guesses the legal actions"
+            raise UsageError(
+                f"this run was trained with the game's action masks (from {game.mask.source}), "
+                "so give one for each observation, as action_masks=[...]"
             )
-            guessed = self.agent.policy.guess_legal(game.encode(observations)).numpy()
-            return game.encoding.encode(observations, guessed)
         return game.encode(observations, masks)
 
     def greedy(self, obs: Array) -> Array:

@@ -10,7 +10,6 @@ import gymnasium as gym
 import numpy as np
 
 from ..errors import UsageError
-from ..runtime import warn_once
 from ..specs import Array
 from .observations import leaves
 
@@ -70,25 +69,33 @@ class Actions:
             np.ravel_multi_index(tuple((entries - self.low).astype(int).T), self._sizes)
         )
 
-    def legal(self, mask: Any) -> Array:
-        """Returns [count] booleans, from a flag for each action or for each value of each entry."""
-        if isinstance(mask, Mapping) and () not in self._leaves:
-            with suppress(KeyError, TypeError):
-                mask = [np.ravel(leaves.pick(mask, path)) for path in self._leaves]
-        if isinstance(mask, np.ndarray) and mask.shape == (2, 2) == tuple(self._sizes):
-            warn_once(
-                "square mask",
-                "a 2x2 action mask is read as a row for each entry, not as a table of pairs",
-            )
-        nested = isinstance(mask, tuple | list) and any(map(np.ndim, mask))
-        flags = np.hstack([np.ravel(each) for each in mask]) if nested else np.ravel(mask)
+    def legal(self, mask: Any, *, per_action: bool = False) -> Array:
+        """Returns [count] booleans, from a flag for each action or for each value of each entry.
+
+        `per_action` decides where the two counts are equal.
+        """
+        flags = np.hstack(self._rows(mask))
         sizes = sum(self._sizes), self.count
         if len(flags) not in sizes or not ((flags == 0) | (flags == 1)).all():
+            counts = " or ".join(map(str, dict.fromkeys(sizes)))
             raise UsageError(
-                f"an action mask must be {sizes[0]} flags, each 0 or 1, not {ascii(mask)[:80]}; "
+                f"an action mask must be {counts} flags, each 0 or 1, not {ascii(mask)[:80]}; "
                 "--action_mask none does without it"
             )
-        if len(flags) != sizes[0] or self._simple:
+        if len(flags) == self.count and (per_action or self._simple or len(flags) != sizes[0]):
             return flags.astype(bool)
         starts = np.cumsum([0, *self._sizes[:-1]])
         return np.asarray(flags[self._entries + starts].all(axis=1))
+
+    def is_ambiguous(self, mask: Any) -> bool:
+        """Says whether a mask's flags could be either, as the four of MultiBinary(2) could."""
+        equal = len(self._sizes) > 1 and sum(self._sizes) == self.count
+        return equal and len(self._rows(mask)) == 1
+
+    def _rows(self, mask: Any) -> list[Array]:
+        """Returns one row, unless the mask comes in a part for each entry."""
+        if isinstance(mask, Mapping) and () not in self._leaves:
+            with suppress(KeyError, TypeError):
+                mask = [np.ravel(leaves.pick(mask, path)) for path in self._leaves]
+        nested = isinstance(mask, tuple | list) and any(map(np.ndim, mask))
+        return [np.ravel(each) for each in mask] if nested else [np.ravel(mask)]

@@ -8,6 +8,7 @@ from .game import Arguments, Env, Game
 
 FRAME_SKIP = 4
 MOST_NOOPS = 30
+MOST_FRAMES = 108_000
 
 
 class _Lives(gym.Wrapper[Any, Any, Any, Any]):
@@ -28,7 +29,8 @@ class AtariGame(Game):
     """84x84 grey frames, stacked four deep, with whole games as episodes."""
 
     family = "Atari"
-    limits_itself = True  # at 108,000 frames
+    limits_itself = True
+    to_lengthen = "only --env_kwargs '{max_num_frames_per_episode: N}' lengthens them"
     frames = 4
 
     def build(self, arguments: Arguments) -> Env:
@@ -50,6 +52,10 @@ class AtariGame(Game):
         if self.config.max_episode_steps:
             env = gym.wrappers.TimeLimit(env, self.config.max_episode_steps)
         return _Lives(env) if self._is_100k else env
+
+    def longest_episode(self) -> int | None:
+        frames = self.config.env_kwargs.get("max_num_frames_per_episode", MOST_FRAMES)
+        return frames // FRAME_SKIP if frames else None
 
     def preset(self) -> dict[str, Any]:
         scoring = {"eval_episodes": 2, "final_episodes": 10}

@@ -10,9 +10,12 @@ import numpy as np
 from ..errors import RunError, UsageError, require_finite
 from ..runtime import warn_once
 from ..specs import Array, Episode, Stream, Transitions
-from .deadlines import Deadline, Overdue
+from . import tally
+from .deadlines import Overdue, Watch
 from .game import Arguments, Game
 from .probes import as_reward
+
+__all__ = ["Act", "Collector", "Level", "Seen", "TrackedEnv", "Watch", "close_all", "encode"]
 
 Act = Callable[[Array], Array]
 """Maps a batch of encoded observations to actions."""
@@ -28,35 +31,26 @@ class Seen(NamedTuple):
     legal: Array | None
 
 
-class Watch:
-    """What the environments of one role share: its sign of life, and the levels that hang."""
-
-    def __init__(
-        self,
-        stall_timeout: float = 300.0,
-        beat: Callable[[], None] = lambda: None,
-        resetting: Callable[[int], None] = lambda seed: None,
-        stuck: Sequence[int] = (),
-    ) -> None:
-        """`resetting` is told each level's seed before its reset, and -1 after it."""
-        self.deadline = Deadline(0.9 * stall_timeout)
-        self.beat, self.resetting, self.stuck = beat, resetting, set(stuck)
-
-
 class TrackedEnv:
     """One environment, and the totals of its current episode."""
 
     def __init__(self, game: Game, arguments: Arguments | None, watch: Watch | None = None) -> None:
         self._game, self._arguments, self._watch = game, arguments, watch or Watch()
         self._watch.beat()
-        self.env = game.make(arguments)
+        self._make()
+        self.total_reward, self._length = 0.0, 0
+        """In the game's own units, which `step` does not give if a wrapper normalizes them."""
+
+    def _make(self) -> None:
+        self.env = self._game.make(self._arguments)
+        self._tally, self._actions = tally.insert(self.env), self.env.action_space
 
     def reset(self, level: Level) -> Seen | None:
         """Starts an episode. Returns None, with a warning, for a level whose reset hangs."""
         watch, seed = self._watch, level.get("seed", -1)
         if seed in watch.stuck:
             return None
-        self._total, self._length = 0.0, 0
+        self.total_reward, self._length = 0.0, 0
         watch.beat()
         watch.resetting(seed)
         try:
@@ -64,15 +58,20 @@ class TrackedEnv:
                 obs, info = self.env.reset(**level)
         except Overdue:
             watch.beat()
-            watch.stuck.add(seed)
-            waited = f"reset(seed={seed}) did not return in {watch.deadline.seconds:.0f} s"
-            warn_once(("stuck", seed), f"{waited}, so that level is left out (--stall_timeout)")
+            watch.leave_out(seed)
             with suppress(Exception):  # it was interrupted in the middle of something
                 self.env.close()
-            self.env = self._game.make(self._arguments)
+            self._make()
             return None
         finally:
             watch.resetting(-1)
+        if self._tally:
+            self._tally.total = 0.0
+        if self.env.action_space != self._actions:
+            raise UsageError(
+                f"this level's actions are {self.env.action_space}, but the game declared "
+                f"{self._actions} when it was made: keep to one space, and give an action mask"
+            )
         return self._seen(obs, info, over=False)
 
     def step(self, action: int) -> tuple[Seen, float, bool, Episode | None]:
@@ -83,17 +82,24 @@ class TrackedEnv:
         reward, terminated = as_reward(raw_reward), bool(terminated)
         if not abs(reward) < 3e38:  # the limit of float32; NaN fails too
             require_finite(np.inf, f"a reward from the environment ({reward})")
-        self._total += reward
+        self.total_reward = self._tally.total if self._tally else self.total_reward + reward
         self._length += 1
         seen = self._seen(obs, info, over=terminated or bool(truncated))
         if not (terminated or truncated):
             return seen, reward, game.ends_return(info), None
+        limit = game.config.max_episode_steps
+        if limit and self._length < limit and not (terminated or game.config.wrappers):
+            warn_once(
+                "own limit",
+                f"the game cut an episode itself, after {self._length:,} steps: max_episode_steps "
+                f"({limit:,}) cannot lengthen its episodes",
+            )
         success = game.success(reward, terminated, info)
-        return seen, reward, terminated, Episode(self._total, self._length, success)
+        return seen, reward, terminated, Episode(self.total_reward, self._length, success)
 
     def give_up(self) -> Episode:
         """Ends the episode as a failure."""
-        return Episode(self._total, self._length, False)
+        return Episode(self.total_reward, self._length, False)
 
     def close(self) -> None:
         self.env.close()

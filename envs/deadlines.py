@@ -4,8 +4,10 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+
+from ..runtime import warn_once
 
 _LEAST_SECONDS = 10.0
 _LEAST_SHARE = 1 / 27  # of the most, which gives 10 s at the default --stall_timeout
@@ -22,6 +24,10 @@ class Deadline:
     def __init__(self, most: float) -> None:
         self._most = most
         self._slowest: float | None = None
+
+    @property
+    def was_met(self) -> bool:
+        return self._slowest is not None
 
     @property
     def seconds(self) -> float:
@@ -53,10 +59,30 @@ class Deadline:
                 signal.setitimer(signal.ITIMER_REAL, left, interval)
 
     def _at_half_time(self, *_: object) -> None:
-        signal.signal(signal.SIGALRM, _interrupt)
+        signal.signal(signal.SIGALRM, interrupt)
         signal.setitimer(signal.ITIMER_REAL, self.seconds / 2, 1.0)
 
 
-def _interrupt(*_: object) -> None:
+class Watch:
+    """What the environments of one role share: its sign of life, and the levels that hang."""
+
+    def __init__(
+        self,
+        stall_timeout: float = 300.0,
+        beat: Callable[[], None] = lambda: None,
+        resetting: Callable[[int], None] = lambda seed: None,
+        stuck: Sequence[int] = (),
+    ) -> None:
+        """`resetting` is told each level's seed before its reset, and -1 after it."""
+        self.deadline = Deadline(0.9 * stall_timeout)
+        self.beat, self.resetting, self.stuck = beat, resetting, set(stuck)
+
+    def leave_out(self, seed: int) -> None:
+        self.stuck.add(seed)
+        waited = f"reset(seed={seed}) did not return in {self.deadline.seconds:.0f} s"
+        warn_once(("stuck", seed), f"{waited}, so that level is left out (--stall_timeout)")
+
+
+def interrupt(*_: object) -> None:
     if "bdb" not in getattr(sys.gettrace(), "__module__", ""):  # a debugger may take its time
         raise Overdue

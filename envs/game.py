@@ -1,8 +1,8 @@
 """Any Gymnasium environment with discrete actions, and the base of every family of games."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -10,13 +10,14 @@ import gymnasium as gym
 import numpy as np
 
 from ..errors import UsageError
-from ..settings.groups import GameSettings
+from ..settings.groups import GameSettings, ProcessSettings
 from ..specs import Array, Dynamics, Spec
-from . import actions, making, masks, presets, probes, splits, wrappers
+from . import actions, making, masks, normalizers, presets, probes, splits, wrappers
 from .making import Arguments, Declared
 from .observations import guessing, leaves
 from .observations.encoding import Encoding
 from .observations.leaves import Leaves, Path
+from .trials import Trials
 from .wrappers import Env
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class Game:
     """Whether `layouts` can draw levels ahead, for `reset(options={"layout": ...})`."""
     limits_itself: ClassVar[bool] = False
     """Whether the environment truncates episodes with no `TimeLimit` wrapper."""
+    to_lengthen: ClassVar[str] = "they cannot be lengthened"
+    """What to tell a user who wants more than `longest_episode`."""
     library_bytes: ClassVar[float] = 0
     """The memory that the game's library takes in each process, where that is large."""
     frames: ClassVar[int] = 1
@@ -48,6 +51,8 @@ class Game:
 
     def __init__(self, config: GameSettings) -> None:
         self.config = config
+        stall_timeout = getattr(config, "stall_timeout", ProcessSettings.stall_timeout)
+        self.trials = Trials(config.game, stall_timeout)
 
     # What a family overrides.
 
@@ -66,6 +71,10 @@ class Game:
     def validation_split(self) -> Arguments:
         """Returns the arguments for the levels that choose the best checkpoint."""
         return {}
+
+    def longest_episode(self) -> int | None:
+        """Returns the game's own limit, if `max_episode_steps` cannot raise it."""
+        return None
 
     def caveats(self, episodes: int) -> list[str]:
         """Says which splits are not held out from a run of about so many episodes."""
@@ -109,22 +118,43 @@ class Game:
 
     # Environments.
 
-    def make(self, arguments: Arguments | None = None, *, cut: bool = True) -> Env:
+    def make(self, arguments: Arguments | None = None) -> Env:
         """Returns an environment with `arguments` over `env_kwargs`, and all its wrappers."""
+        statistics = self.statistics  # first, since a game may allow one copy at a time
+        normalizers.freeze(env := self._wrapped(arguments), statistics)
+        if self.limits_itself or wrappers.has_limit(env):
+            return env
+        return wrappers.SafetyLimit(env, settled=self.config.max_episode_steps == 0)
+
+    def _wrapped(self, arguments: Arguments | None = None) -> Env:
         arguments = self.config.env_kwargs | (arguments or {})
-        env = making.wrapped(self.build, self.config, arguments, self._stacked)
-        unlimited = not (self.limits_itself or wrappers.has_limit(env))
-        return wrappers.FallbackLimit(env) if cut and unlimited else env
+        return making.wrapped(self.build, self.config, arguments, self._stacked)
 
     @contextmanager
     def trial(self, arguments: Arguments | None = None) -> Iterator[tuple[Env, probes.Prober]]:
         """Yields an environment to try out, and closes it."""
-        prober = probes.Prober(self.config.game, self.actions, self.mask.legal)
-        with probes.global_randomness_kept(), closing(self.make(arguments, cut=False)) as env:
-            yield env, prober
+        with self._tried(lambda: self.make(arguments), self.mask.legal) as tried:
+            yield tried
+
+    @contextmanager
+    def _tried(
+        self, make: Callable[[], Env], legal: probes.Legal
+    ) -> Iterator[tuple[Env, probes.Prober]]:
+        actions = self.actions  # first, since a game may allow one copy at a time
+        with self.trials.opened(make) as (env, begin):
+            yield env, probes.Prober(self.config.game, actions, legal, self.trials.watch, begin)
+
+    @cached_property
+    def statistics(self) -> normalizers.Statistics:
+        """What every copy's NormalizeObservation and NormalizeReward go by."""
+        return self.measure_statistics() if self.declared.normalizes else []
+
+    def measure_statistics(self) -> normalizers.Statistics:
+        with self._tried(self._wrapped, self.mask.legal) as (env, prober):
+            return normalizers.measure(env, prober)
 
     def declare(self, arguments: Arguments) -> Declared:
-        with probes.global_randomness_kept(), closing(self.make(arguments, cut=False)) as env:
+        with self.trials.opened(lambda: self._wrapped(arguments)) as (env, _):
             unstack = self.config.read_as != "single" or self._stacked > 1
             return making.declared_by(env, unstack=unstack)
 
@@ -145,9 +175,14 @@ class Game:
         """Whether settings stand between the game's own rules and what the agent sees."""
         return bool(self.config.wrappers or self.declared.frames)
 
+    @property
+    def may_keep_state(self) -> bool:
+        """Whether the user's own code is in it, where something may outlive an episode."""
+        return ":" in self.config.game or bool(self.config.wrappers) or not self.declared.is_stock
+
     @cached_property
     def splits(self) -> dict[str, Arguments]:
-        """The evaluation splits, each as arguments for `make`. `train` comes first."""
+        """The evaluation splits, each as arguments for `make`."""
         splits.check_names(self.config.eval_splits)
         return self.own_splits() | self.config.eval_splits
 
@@ -193,8 +228,7 @@ class Game:
             found["read_as"] = "single"
         found["action_mask"] = self.mask.source
         if not (self.limits_itself or self.declared.has_limit):
-            with self.trial() as (env, prober):
-                found["max_episode_steps"] = prober.fixed_length(env)
+            found["max_episode_steps"] = 0
         return found
 
     def _as_single(self) -> "Game | None":
@@ -218,9 +252,8 @@ class Game:
 
     def offered_mask(self, only: str | None = None) -> str:
         """Returns where the game gives a mask that fits its actions, or `none`."""
-        known = self.config.game, self.actions, self.declared
-        with probes.global_randomness_kept(), closing(self.make()) as env:
-            return masks.find(env, *known, only)
+        with self._tried(self._wrapped, lambda *_: None) as (env, prober):
+            return masks.find(env, prober.opening_steps(env), self.actions, self.declared, only)
 
     # Observations.
 
@@ -265,7 +298,7 @@ class Game:
         if masks is None or not self.spec.masked:
             return self.encoding.encode(observations)
         everything = np.ones(self.actions.count, bool)
-        legal = [everything if mask is None else self.actions.legal(mask) for mask in masks]
+        legal = [everything if mask is None else self.mask.flags(mask) for mask in masks]
         return self.encoding.encode(observations, np.array(legal))
 
     def decode(self, stored: Array, before: Any) -> Any:

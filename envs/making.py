@@ -1,5 +1,7 @@
 """From the name of a game to an environment, with errors that name the cause."""
 
+import copy
+import functools
 import re
 import sys
 import warnings
@@ -7,11 +9,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 from .. import plugins
 from ..errors import UsageError, suggestion
 from ..settings.groups import GameSettings
-from . import wrappers
+from . import endings, normalizers, wrappers
 from .probes import OLD_API, is_old_gym
 from .wrappers import Env
 
@@ -22,6 +25,8 @@ EXTRAS = {
     r"MinAtar/.*": "minatar",
     r"ALE/.*": "atari",
 }
+_MISSING_LIMITS = {"CliffWalking-v1": 1000, "CliffWalkingSlippery-v1": 1000}
+_STOCK = ("gymnasium.envs.", "minigrid.", "minatar.", "ale_py.", f"{__package__}.")
 _OTHER_IDS = ("MiniGrid-Empty-8x8-v0", "procgen-coinrun-v0", "ALE/Pong-v5", "MinAtar/Breakout-v1")
 
 
@@ -34,24 +39,26 @@ class Declared(NamedTuple):
     actions: gym.Space[Any]
     has_limit: bool
     is_minigrid: bool
+    is_stock: bool
+    """Whether its class is from a library whose games start each episode afresh."""
+    normalizes: bool
 
 
 def build(game: str, arguments: Arguments) -> Env:
     """Makes a registered id, `module:Id`, or a class or factory given as `module:Name`."""
-    name = game.rpartition(":")[2]
+    name, limit = game.rpartition(":")[2], arguments.get("max_episode_steps")
+    arguments = {key: value for key, value in arguments.items() if key != "max_episode_steps"}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # each process would repeat them for each copy
         if factory := _factory(game):
-            limit = arguments.get("max_episode_steps")
-            env = checked(
-                game, factory(**{k: v for k, v in arguments.items() if k != "max_episode_steps"})
-            )
+            env = checked(game, _own_copy(factory)(**arguments))
             return gym.wrappers.TimeLimit(env, limit) if limit else env
         if name not in gym.registry:
             raise _unknown(game, name)
         if is_old_gym(gym.registry[name].entry_point):
             checked(game, gym.registry[name].entry_point)
-        return gym.make(name, disable_env_checker=True, **arguments)
+        limit = limit or _MISSING_LIMITS.get(name)
+        return gym.make(name, max_episode_steps=limit, disable_env_checker=True, **arguments)
 
 
 def wrapped(
@@ -60,10 +67,13 @@ def wrapped(
     """Builds an environment, and applies `wrappers` and then the stack of frames."""
     env = None
     try:
-        env = build(arguments)
+        env = build(_own_copy(arguments))
         for name, keywords in config.wrapper_calls:
-            env = checked(name, plugins.load_class(name)(env, **keywords))
-        return gym.wrappers.FrameStackObservation(env, frames) if frames > 1 else env
+            env = checked(name, _own_copy(plugins.load_class(name))(env, **_own_copy(keywords)))
+        if frames > 1:
+            env = gym.wrappers.FrameStackObservation(wrappers.SameShape(env), frames)
+        endings.mend(env)
+        return env
     except Exception as error:
         if env:
             env.close()
@@ -75,9 +85,14 @@ def wrapped(
 def declared_by(env: Env, *, unstack: bool) -> Declared:
     """Without `unstack`, a stack of frames is taken for one observation."""
     frame, frames = wrappers.frame_stack(env) if unstack else (env.observation_space, None)
-    bases = {base.__name__ for base in type(env.unwrapped).__mro__}
-    spaces = env.observation_space, frame, frames, env.action_space
-    return Declared(*spaces, wrappers.has_limit(env), "MiniGridEnv" in bases)
+    kind = type(env.unwrapped)
+    return Declared(
+        *(env.observation_space, frame, frames, env.action_space),
+        has_limit=wrappers.has_limit(env),
+        is_minigrid=any(base.__name__ == "MiniGridEnv" for base in kind.__mro__),
+        is_stock=kind.__module__.startswith(_STOCK),
+        normalizes=normalizers.are_in(env),
+    )
 
 
 def checked(name: str, env: Any) -> Env:
@@ -102,6 +117,21 @@ def _failure(game: str, arguments: Arguments, error: Exception) -> UsageError:
     return UsageError(
         f"cannot make {game} with arguments {arguments}: {type(error).__name__}: {error}"
     )
+
+
+def _own_copy(value: Any) -> Any:
+    """Copies the containers in arguments, since a constructor may change what it is given."""
+    if type(value) is functools.partial:
+        return functools.partial(value.func, *_own_copy(value.args), **_own_copy(value.keywords))
+    if type(value) is np.ndarray and value.flags.writeable:
+        return value.copy()
+    if isinstance(value, dict):
+        own = copy.copy(value)  # of the same class
+        for key, each in value.items():
+            if (copied := _own_copy(each)) is not each:
+                own[key] = copied
+        return own
+    return type(value)(map(_own_copy, value)) if type(value) in (list, tuple, set) else value
 
 
 def _factory(game: str) -> Callable[..., Any] | None:

@@ -10,7 +10,7 @@ from gymnasium.wrappers.utils import create_zero_array
 from minigrid.core.mission import MissionSpace
 from minigrid.wrappers import FullyObsWrapper
 
-from ..runtime import warn_once
+from ..errors import UsageError
 from ..specs import Array
 from .game import Arguments, Env, Game
 from .observations import leaves
@@ -19,6 +19,7 @@ from .observations.palette import AGENT, EVERYTHING, cell
 
 _NOTHING = np.array(cell("empty"), np.uint8)
 _IMAGE = ("image",)
+_LEVELS_FOR_THE_LIMIT = 8
 create_zero_array.register(MissionSpace, lambda _: "")  # so that Gymnasium can stack frames
 
 
@@ -40,6 +41,7 @@ class Carrying(gym.ObservationWrapper[Any, Any, Any]):
 class MiniGridGame(Game):
     family = "MiniGrid"
     limits_itself = True
+    to_lengthen = "only --env_kwargs '{max_steps: N}' lengthens them, and rescales the reward"
 
     def build(self, arguments: Arguments) -> Env:
         env: Any = super().build(arguments)
@@ -57,6 +59,16 @@ class MiniGridGame(Game):
 
     def preset(self) -> dict[str, Any]:
         return super().preset() | {"steps_stop": 50_000}
+
+    def longest_episode(self) -> int | None:
+        """BabyAI sets its limit anew for each level."""
+        with self.trial() as (env, prober):
+            limits = [
+                getattr(env.unwrapped, "max_steps", 0)
+                for seed in range(_LEVELS_FOR_THE_LIMIT)
+                if next(prober.episode(env, seed), None)
+            ]
+        return max(limits, default=None)
 
     def guess_kind(self, path: Path, leaf: gym.Space[Any]) -> str:
         shape = leaf.shape or ()
@@ -80,9 +92,9 @@ class MiniGridGame(Game):
         """Takes Dict observations, one Dict of batches, or the images alone."""
         try:
             return super().encode(self._completed(observations), masks)
-        except ValueError as error:
-            if self.spec.main.has_agent and "shape" in str(error) and "for image" in str(error):
-                raise type(error)(f"{error}: wrap the game in FullyObsWrapper") from None
+        except UsageError as error:
+            if self.spec.main.has_agent and str(error).startswith("image has the shape"):
+                raise UsageError(f"{error}: wrap the game in FullyObsWrapper") from None
             raise
 
     def decode(self, stored: Array, before: Any) -> Any:
@@ -95,15 +107,17 @@ class MiniGridGame(Game):
         return following
 
     def _completed(self, observations: Any) -> Any:
-        """Fills in what an environment from `gymnasium.make`, or an image alone, lacks."""
+        """Fills in what an observation lacks, if the run does not read it."""
         if self.declared.frames or not _is_plain(self.declared.frame):
             return observations
         given = [o if isinstance(o, Mapping) else {"image": o} for o in leaves.each(observations)]
         blank = {"carrying": _NOTHING, "mission": "", "direction": 0}
-        for key in blank.keys() - given[0].keys():
+        for key in sorted(blank.keys() - given[0].keys()):
             if self.kinds.get((key,), "ignore") != "ignore":
-                message = f"these observations have no {key}, so it is taken to be empty"
-                warn_once(("lacking", key), f"{message}; policy.game.make() gives whole ones")
+                raise UsageError(
+                    f"these observations have no {key}, which the policy reads: take them from "
+                    "policy.game.make(), which adds it and FullyObsWrapper"
+                )
         return [blank | dict(obs) for obs in given]
 
     def success(self, reward: float, terminated: bool, info: dict[str, Any]) -> bool:

@@ -19,15 +19,15 @@ from ..errors import RunError, UsageError
 from ..specs import Array
 from . import wrappers
 from .actions import Actions
-from .deadlines import Deadline, Overdue
-from .wrappers import FALLBACK_EPISODE_STEPS, Env
+from .deadlines import Overdue, Watch
+from .wrappers import LONGEST_EPISODE, Env
 
 Legal = Callable[[Env, Any, dict[str, Any]], Array | None]
 """Gives the legal actions of (environment, observation, info), if the game masks any."""
 OLD_API = "uses the old gym API"
 _PATIENCE_SECONDS = 3.0  # a slow simulator is asked fewer questions
-_LONGEST_EPISODE = 20_000
-_RESET_SECONDS = 270.0
+_ENDING_SECONDS = 10.0
+_SUSPECT_LENGTH = 1000  # when time runs out, an episode shorter than this may yet end
 _SEEDS, _STEPS = 8, 8
 
 
@@ -39,40 +39,50 @@ class Step(NamedTuple):
 
 
 class Prober:
-    def __init__(self, game: str, actions: Actions, legal: Legal) -> None:
+    def __init__(
+        self,
+        game: str,
+        actions: Actions,
+        legal: Legal,
+        watch: Watch,
+        begin: Callable[[str], None],
+    ) -> None:
+        """`begin` is told of each call into the game."""
         self._game, self._actions, self._legal = game, actions, legal
-        self._deadline = Deadline(_RESET_SECONDS)
+        self._watch, self._begin = watch, begin
 
-    def episode(self, env: Env, seed: int) -> Iterator[Step]:
-        """Yields the first observation and then random steps, the same ones for the same seed."""
-        rng = np.random.default_rng(seed)
+    def episode(self, env: Env, seed: int, always: int | None = None) -> Iterator[Step]:
+        """Yields the first observation and then random steps, the same ones for the same seed.
+
+        With `always`, each action is the one at that place among the legal ones.
+        """
+        rng, every = action_generator(seed), np.arange(self._actions.count)
         try:
-            with self._deadline.enforced():
-                first = env.reset(seed=seed)
-            if not _is_new_reset(first):
-                raise TypeError("reset must return (observation, info)")
-            step = Step(first[0], 0.0, False, first[1])
-            while True:
+            step = self._reset(env, seed)
+            while step:
                 yield step
                 if step.over:
                     return
+                self._begin("step")
                 legal = self._legal(env, step.obs, step.info)
-                choices = (
-                    np.flatnonzero(legal)
-                    if legal is not None and legal.any()
-                    else self._actions.count
-                )
-                obs, reward, terminated, truncated, info = env.step(
-                    self._actions.own(int(rng.choice(choices)))
-                )
+                choices = np.flatnonzero(legal) if legal is not None and legal.any() else every
+                action = int(rng.choice(choices) if always is None else choices[always])
+                obs, reward, terminated, truncated, info = env.step(self._actions.own(action))
                 step = Step(obs, as_reward(reward), bool(terminated or truncated), info)
-        except Overdue:
-            return  # the run names such levels, if it meets any
         except (UsageError, RunError):
             raise
         except Exception as error:
-            cause = self._old_api(env) or f"raised {type(error).__name__} when tried out: {error}"
+            cause = self._old_api(env) or (
+                f"raised {type(error).__name__} when tried out with seed {seed}: {error}"
+            )
             raise UsageError(f"{self._game} {cause}") from error
+
+    def opening_steps(self, env: Env) -> Iterator[Step]:
+        """Yields the reset and the first step of one level."""
+        for seed in range(_SEEDS):
+            yield from itertools.islice(self.episode(env, seed), 2)
+            if seed not in self._watch.stuck:
+                return
 
     def observations(self, env: Env, steps: int) -> list[Step]:
         """Returns copies of about so many steps, from several episodes."""
@@ -84,23 +94,20 @@ class Prober:
                     return seen
         return seen
 
-    def fixed_length(self, env: Env) -> int | None:
-        """Returns the length of episodes that the fallback would cut, if it is always the same."""
-        started, lengths = time.monotonic(), set()
-        for seed in range(2):
-            for length, step in enumerate(self.episode(env, seed)):
-                if length > _LONGEST_EPISODE or time.monotonic() - started > _PATIENCE_SECONDS:
+    def endless_play(self, env: Env) -> str | None:
+        """Describes a way to play whose episode does not end, if one is found."""
+        until, suspect = time.monotonic() + _ENDING_SECONDS, _SUSPECT_LENGTH
+        ways = {"at random": None, "with only its first action": 0, "with only its last action": -1}
+        for seed, (way, always) in itertools.product(range(2), ways.items()):
+            for length, step in enumerate(self.episode(env, seed, always)):
+                late = time.monotonic() > until
+                if step.over and length < LONGEST_EPISODE:
+                    suspect = max(suspect, 2 * length)
+                elif length >= LONGEST_EPISODE or (late and length > suspect):
+                    return f"played {way}, an episode had not ended after {length:,} steps"
+                if late:
                     return None
-                if step.over and length <= FALLBACK_EPISODE_STEPS:
-                    return None
-                if step.over:
-                    lengths.add(length)
-        return lengths.pop() if len(lengths) == 1 else None
-
-    def seeds_fix_episodes(self, env: Env) -> bool:
-        return all(
-            _same(*(self._opening(env, seed) for _ in range(2))) for seed in _while_patient()
-        )
+        return None
 
     def copies_interfere(self, env: Env, other: Env) -> bool:
         """Says whether an episode changes when another copy is stepped between its steps."""
@@ -117,6 +124,23 @@ class Prober:
             if not _same(alone, together):
                 return True
         return False
+
+    def _reset(self, env: Env, seed: int) -> Step | None:
+        """Returns None for a level that hangs, unless every level seems to."""
+        if seed in self._watch.stuck:
+            return None
+        self._begin(f"reset(seed={seed})")
+        try:
+            with self._watch.deadline.enforced():
+                first = env.reset(seed=seed)
+        except Overdue:
+            if self._watch.stuck and not self._watch.deadline.was_met:
+                raise
+            self._watch.leave_out(seed)
+            return None
+        if not _is_new_reset(first):
+            raise TypeError("reset must return (observation, info)")
+        return Step(first[0], 0.0, False, first[1])
 
     def _opening(self, env: Env, seed: int, steps: int = _STEPS) -> list[Step]:
         pairs = zip(range(steps), self.episode(env, seed), strict=False)
@@ -140,6 +164,11 @@ class Prober:
                     "info), as in Gymnasium, and not four values"
                 )
         return None
+
+
+def action_generator(seed: int) -> np.random.Generator:
+    """Is not the game's own for that seed, whose draws the actions would then mirror."""
+    return np.random.default_rng([seed, 1])
 
 
 def as_reward(raw: Any) -> float:

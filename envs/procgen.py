@@ -67,16 +67,18 @@ class ProcgenGame(Game):
             raise UsageError(f"unknown game {config.game!r}.{suggestion(config.game, _IDS)}")
         if config.start_level and not config.num_levels:
             raise UsageError("start_level has no effect when num_levels is 0, which is all levels")
-        task = f"{_IDS[config.game].title()}{config.procgen_mode.title()}-v0"
-        if task not in _import_envpool().list_all_envs():
+        if self._task not in _import_envpool().list_all_envs():
             raise UsageError(f"procgen_mode: {config.game} has no {config.procgen_mode} mode")
         levels: Arguments = {"num_levels": config.num_levels, "start_level": config.start_level}
-        env: Env = ProcgenEnv(task, **(levels | arguments))
+        env: Env = ProcgenEnv(self._task, **(levels | arguments))
         limit = config.max_episode_steps
         return gym.wrappers.TimeLimit(env, limit) if limit else env
 
     def own_splits(self) -> dict[str, Arguments]:
-        return {"train": {}, "test": {"start_level": self._after, "num_levels": _TEST_LEVELS}}
+        return {"test": {"start_level": self._after, "num_levels": _TEST_LEVELS}, "train": {}}
+
+    def longest_episode(self) -> int:
+        return int(_import_envpool().make_spec(self._task).config.max_episode_steps)
 
     def validation_split(self) -> Arguments:
         return {"start_level": self._after + _TEST_LEVELS, "num_levels": _VALIDATION_LEVELS}
@@ -85,6 +87,10 @@ class ProcgenGame(Game):
         if not (vars(self.config) | self.config.env_kwargs)["num_levels"]:
             return ["with num_levels 0 training draws from all levels, so no split is held out"]
         return []
+
+    @property
+    def _task(self) -> str:
+        return f"{_IDS[self.config.game].title()}{self.config.procgen_mode.title()}-v0"
 
     @property
     def _after(self) -> int:

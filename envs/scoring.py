@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import RunError
 from ..specs import Array, Episode
+from . import replays
 from .collection import Act, Level, Seen, TrackedEnv, Watch, close_all, encode
 from .game import Arguments, Game
 
@@ -36,14 +37,23 @@ class Scorer:
     def __init__(
         self, game: Game, arguments: Arguments, watch: Watch | None = None, *, alone: bool = False
     ) -> None:
-        """With `alone`, there is one environment, and it is open only during `play`."""
+        """With `alone`, there is one environment, and it is open only during `play`.
+
+        So it is for a game whose seed does not fix the level: that plays its own levels in turn.
+        """
         self._game, self._arguments, self._watch = game, arguments, watch or Watch()
         many = _MAX_ENVS.get(game.spec.main.kind, 128 if game.has_layouts else 32)
         self._alone, self.most = alone, 1 if alone else many
         self._envs: list[TrackedEnv] = []
+        self._unchecked = game.may_keep_state and not alone
 
     def open(self, levels: int) -> int:
         """Makes the environments that so many levels need, and returns how many there are."""
+        if self._unchecked and levels > 1:
+            # With a generator or cursor of its own, every fresh copy would start on one level.
+            if not replays.seeds_fix_episodes(self._game, self._arguments, self._watch):
+                self._alone, self.most = True, 1
+            self._unchecked = False
         while len(self._envs) < min(levels, self.most):
             self._envs.append(TrackedEnv(self._game, self._arguments, self._watch))
         return len(self._envs)

@@ -6,15 +6,20 @@ from typing import Any
 import gymnasium as gym
 
 from ..runtime import warn_once
+from .observations import leaves
 
 Env = gym.Env[Any, Any]
-FALLBACK_EPISODE_STEPS = 1000
+LONGEST_EPISODE = 20_000
+"""For a game that has no limit. A run starts only if its trial episodes end sooner."""
+_UNSETTLED_LIMIT = 1000  # runs that stored None for `max_episode_steps` were trained with this
 
 
-class FallbackLimit(gym.Wrapper[Any, Any, Any, Any]):
-    """Cuts the episodes of a game that registers no limit, and says so when it does."""
+class SafetyLimit(gym.Wrapper[Any, Any, Any, Any]):
+    """Stops a policy that has found a way to go on for ever, and says so."""
 
-    _steps = 0
+    def __init__(self, env: Env, *, settled: bool) -> None:
+        super().__init__(env)
+        self._steps, self._most = 0, LONGEST_EPISODE if settled else _UNSETTLED_LIMIT
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self._steps = 0
@@ -23,14 +28,28 @@ class FallbackLimit(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Any:
         obs, reward, terminated, truncated, info = self.env.step(action)
         self._steps += 1
-        if self._steps >= FALLBACK_EPISODE_STEPS and not (terminated or truncated):
+        if self._steps >= self._most and not (terminated or truncated):
             truncated = True
             warn_once(
-                "fallback limit",
-                f"an episode was cut at {FALLBACK_EPISODE_STEPS:,} steps, because the game "
-                "registers no limit. Later rewards are missed: --max_episode_steps moves the cut",
+                "safety limit",
+                f"an episode had not ended after {self._most:,} steps, and was cut there. "
+                "The game has no limit: --max_episode_steps gives it one",
             )
         return obs, reward, terminated, truncated, info
+
+
+class SameShape(gym.ObservationWrapper[Any, Any, Any]):
+    """Names an observation of the wrong shape, before a stack of frames trips over it."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self.observation_space = env.observation_space
+        self._leaves = leaves.of_space(env.observation_space)
+
+    def observation(self, observation: Any) -> Any:
+        for path, leaf in self._leaves.items():
+            leaves.require_shape(observation, path, leaf.shape)
+        return observation
 
 
 def layers(env: Env) -> Iterator[Env]:

@@ -10,13 +10,14 @@ from ..agents.dqn import DQN
 from ..agents.exploration import epsilon_greedy
 from ..agents.policy import Policy
 from ..agents.trust import appraise
-from ..envs import Game
+from ..envs import Game, replays
 from ..envs.collection import Collector, Level, Watch
 from ..envs.game import Arguments
 from ..envs.scoring import Critic, Scorer, summarise
 from ..envs.splits import VALIDATION
 from ..specs import Array, Episode, Transitions
 from .env_generator import LevelSource
+from .game_checks import steps_of_a_copy
 from .messages import Score, Scores
 from .notebook import Notebook
 
@@ -68,6 +69,10 @@ class Evaluator:
         validation = summarise(self._play(VALIDATION, config.eval_episodes))
         greedy = {split: self._play(split, count) for split in splits}
         planned = {s: self._play(s, count, config.plan_budget) for s in splits if plans}
+        if task.final and self._game.may_keep_state and not self._notebook.failures:
+            # The trial played at random, and a curriculum may wait for a policy that succeeds.
+            steps, act = steps_of_a_copy(config), self._policy.scored()
+            replays.require_unchanging(self._game, self._watch, steps, act)
         estimate, earned = np.array([(e.estimate, e.discounted) for e in greedy["train"]]).T
         return Scores(
             greedy={split: summarise(episodes) for split, episodes in greedy.items()},
@@ -100,13 +105,15 @@ class Evaluator:
             notebook.note((split, budget), (level, episode), episode.length)
 
         critic = Critic(self._policy.agent.q_values, self._config.gamma)
+        # Before it uses several copies the scorer tries the game out, which could crash again.
+        in_turn = notebook.failures and self._game.may_keep_state
         return scorer.play(
             act,
             levels,
             repeatable=not self._config.eval_epsilon,
             known=dict(notebook.read((split, budget))),
             ended=note,
-            at_once=notebook.at_once(scorer.most),
+            at_once=1 if in_turn else notebook.at_once(scorer.most),
             critic=critic if split == "train" else None,
         )
 

@@ -1,57 +1,118 @@
 """Tries a game out before a run, and says how it will be read."""
 
+import shlex
 from contextlib import closing
 from typing import Any
 
+from .. import seeds
 from ..config import Config
-from ..envs import Game
-from ..envs.wrappers import FALLBACK_EPISODE_STEPS
+from ..envs import Game, normalizers, replays
+from ..envs.deadlines import Watch
 from ..errors import UsageError
 from ..runtime import log
 
 _STEPS_AN_EPISODE = 10  # a guess, for how many levels a run will see
+_AGEING_STEPS = 2000  # at least, since copies may share a counter
 
 
 def fit_to_game(config: Config, game: Game, *, resumed: bool = False) -> Config:
-    """Warns of what the game does wrong. Returns settings that allow for it, where any can."""
-    if config.action_mask != "none" and game.offered_mask(config.action_mask) == "none":
-        raise UsageError(f"action_mask: {config.game} has no usable mask in {config.action_mask}")
-    if config.action_mask.endswith(".mask") and "action_mask" not in config.given:
-        log.warning(
-            "%s is taken for the legal actions; if it is not, use --action_mask none",
-            config.action_mask,
-        )
-    for name in game.encoding.erased(game.samples) if game.samples else ():
-        log.warning(
-            "some of what varies in %s is lost in the way that it is read: rescale it, give it "
-            "another space, or see --read_as",
-            name,
+    """Refuses a game that could not be scored rightly. Returns settings that allow for the rest.
+
+    A resumed run keeps the reading and the limit that it began with.
+    """
+    if not resumed:
+        _check_reading(config, game)
+        _check_limit(config, game)
+    _check_large_seeds(config, game)
+    if game.statistics and not normalizers.show_the_same(
+        game.statistics, game.measure_statistics()
+    ):
+        raise UsageError(
+            f"NormalizeObservation cannot be given the same statistics in each process, since "
+            f"{config.game} plays differently each time. Let reset's seed fix the level, or drop "
+            "the wrapper: --normalize standardises observations, and is saved with the policy"
         )
     for caveat in game.caveats(config.step_limit // _STEPS_AN_EPISODE):
         log.warning("%s", caveat)
-    if config.max_episode_steps and "max_episode_steps" not in config.given and not resumed:
-        log.warning(
-            "the game registers no limit, so its episodes would be cut at %s steps: "
-            "max_episode_steps is %s instead",
-            *(f"{steps:,}" for steps in (FALLBACK_EPISODE_STEPS, config.max_episode_steps)),
-        )
+    seeded = _check_state(config, game, resumed=resumed) if game.may_keep_state else True
+    if config.envs_per_explorer == 1 and not config.in_process:
+        return config
     with game.trial() as (env, prober):
-        if not (seeded := prober.seeds_fix_episodes(env)):
-            log.warning(
-                "reset(seed=...) does not fix the level: one seed and the same actions gave two "
-                "different episodes. So evaluation levels are neither fixed nor held out. Pass "
-                "the seed through every wrapper to super().reset, and draw from self.np_random"
-            )
-        if config.envs_per_explorer == 1 and not config.in_process:
-            return config
         try:
             other = game.make()
         except UsageError as error:
-            return _with_one_copy(config, f"a second copy cannot be made ({error})", certain=True)
+            return _with_one_copy(config, f"a second copy cannot be made ({error})")
         with closing(other):
             if seeded and prober.copies_interfere(env, other):
-                return _with_one_copy(config, "its copies disturb each other", certain=False)
+                return _with_one_copy(config, "its copies disturb each other")
     return config
+
+
+def _check_reading(config: Config, game: Game) -> None:
+    if config.action_mask != "none" and game.offered_mask(config.action_mask) == "none":
+        raise UsageError(f"action_mask: {config.game} has no usable mask in {config.action_mask}")
+    for name in game.encoding.erased(game.samples) if game.samples else ():
+        problem = f"some of what varies in {name} is lost in the way that it is read"
+        if "read_as" not in config.given:
+            raise UsageError(
+                f"{problem}: rescale it, or give it another space. To do without what is lost, "
+                f"give the reading yourself: --read_as {shlex.quote(str(config.read_as))}"
+            )
+        log.warning("%s", problem)
+
+
+def _check_limit(config: Config, game: Game) -> None:
+    asked = config.max_episode_steps
+    if asked and (longest := game.longest_episode()) and asked > longest:
+        raise UsageError(
+            f"max_episode_steps is {asked:,}, but {config.game} ends its episodes at {longest:,} "
+            f"steps: {game.to_lengthen}"
+        )
+    if not (game.limits_itself or game.declared.has_limit):
+        with game.trial() as (env, prober):
+            if endless := prober.endless_play(env):
+                raise UsageError(
+                    f"{config.game} has no limit on its episodes, and {endless}. Its scores depend "
+                    "on where they are cut, so say where, with --max_episode_steps"
+                )
+
+
+def _check_large_seeds(config: Config, game: Game) -> None:
+    """The other trials have small seeds, and a simulator may take only those."""
+    if game.may_keep_state:
+        largest = seeds.evaluation_levels(config.eval_seed, seeds.LEVELS_PER_SET, validation=True)
+        with game.trial() as (env, prober):
+            next(prober.episode(env, largest[-1]), None)
+
+
+def _check_state(config: Config, game: Game, *, resumed: bool) -> bool:
+    """Looks for what outlives an episode. Says whether a seed fixes the level."""
+    with game.trials.watched() as begin:
+        stuck = [*game.trials.watch.stuck]
+        watch = Watch(config.stall_timeout, lambda: begin("reset or step"), stuck=stuck)
+        try:
+            if not resumed:
+                steps = max(steps_of_a_copy(config), min(_AGEING_STEPS, config.step_limit))
+                replays.require_unchanging(game, watch, steps)
+            seeded = replays.seeds_fix_episodes(game, {}, watch)
+        except UsageError:
+            raise
+        except Exception as error:  # noqa: BLE001  (a run survives a simulator's bad moments)
+            log.warning("%s raised %r when tried out", config.game, error)
+            return False
+    if not seeded:
+        log.warning(
+            "reset(seed=...) does not fix the level: one seed and the same actions gave two "
+            "different episodes. So one copy plays the scored episodes in turn, and they are not "
+            "held out. Pass the seed through every wrapper to super().reset, and draw from "
+            "self.np_random"
+        )
+    return seeded
+
+
+def steps_of_a_copy(config: Config) -> int:
+    """Returns about how many steps each of training's environments takes."""
+    return config.step_limit // (config.envs_per_explorer * max(1, config.real_explorers))
 
 
 def describe(config: Config, game: Game) -> str:
@@ -63,7 +124,7 @@ def describe(config: Config, game: Game) -> str:
     return "\n".join(lines)
 
 
-def _with_one_copy(config: Config, cause: str, *, certain: bool) -> Config:
+def _with_one_copy(config: Config, cause: str) -> Config:
     """Returns settings under which no process has two environments open at once."""
     needed: dict[str, Any] = {"envs_per_explorer": 1}
     if config.in_process:
@@ -78,7 +139,4 @@ def _with_one_copy(config: Config, cause: str, *, certain: bool) -> Config:
         alone = "" if config.in_process else ". If it allows one copy in all, add --inline 1"
         log.warning("%s. Going on with %s%s", problem, flags, alone)
         return config.replace(**changes)
-    if certain:
-        raise UsageError(f"{problem}. Use {flags}")
-    log.warning("%s. Results will be wrong without %s", problem, flags)
-    return config
+    raise UsageError(f"{problem}. Use {flags}")

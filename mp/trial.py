@@ -29,7 +29,7 @@ def run(request: tuple[Config, Path | None]) -> None:
     weights.load(actor, weights.publish(learner))
     weights.own_state(learner)
     steps = Transitions.empty(game.spec, _STEPS)
-    with closing(TrackedEnv(game, {})) as env:
+    with closing(TrackedEnv(game, {}, game.trials.watch)) as env:
         first = next(filter(None, (env.reset({"seed": seed}) for seed in itertools.count())))
         steps.obs[:] = steps.next_obs[:] = encode(game, [first])
     actor.checked_actions("choose_actions", actor.choose_actions(steps.obs, 0.5), steps.obs)

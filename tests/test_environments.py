@@ -10,18 +10,20 @@ from gymnasium import spaces as s
 
 from dyna_dqn import api, runtime, seeds
 from dyna_dqn.agents.planning import plan
+from dyna_dqn.agents.policy import Policy
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.actions import Actions
 from dyna_dqn.envs.collection import Collector, Watch
 from dyna_dqn.envs.scoring import Scorer
 from dyna_dqn.errors import UsageError
+from dyna_dqn.experiments.scoring import headline_first
 from dyna_dqn.main import main
-from dyna_dqn.mp import game_checks, preflight
 from dyna_dqn.specs import Outcome
 from dyna_dqn.store.run_folder import open_checkpoint
 from tests.agents import fake_actor
-from tests.cues import Licensed, Seats, Signs, Stuck
+from tests.cues import Licensed, Seats, Signs, Stuck, showing
+from tests.playing import collect, fitted
 from tests.runs import train
 
 BRIEF = {"steps_stop": 300, "learning_starts": 100, "size_hidden": 16, "method": "DQN"}
@@ -31,17 +33,6 @@ BRIEF |= {"eval_every_steps": 100, "eval_episodes": 3, "final_episodes": 4}
 @pytest.fixture(autouse=True)
 def fresh_warnings():
     runtime.warned.clear()
-
-
-def fitted(**settings):
-    config = Config(**settings)
-    return game_checks.fit_to_game(config, preflight.check_settings(config))
-
-
-def collect(game, act=None, steps=40):
-    rng, levels = np.random.default_rng(0), ({"seed": seed} for seed in range(1000))
-    act = act or (lambda obs: game.spec.random_actions(obs, rng))
-    return Collector(game, 1, levels.__next__).collect(act, steps, steps)
 
 
 @pytest.mark.parametrize(
@@ -120,6 +111,56 @@ def test_masks_in_other_forms_are_kept_to(game):
 def test_a_mask_that_is_not_there_is_refused():
     with pytest.raises(UsageError, match="no usable mask in info"):
         fitted(game=Signs, action_mask="info")
+
+
+class Switches(Signs):
+    """Two switches, whose mask is `mask`."""
+
+    action_space = s.MultiBinary(2)
+
+    def __init__(self, mask):
+        super().__init__()
+        self.action_masks = lambda: mask
+
+    def step(self, action):
+        return super().step(action.sum())
+
+
+@pytest.mark.parametrize("mask", [[1, 1, 1, 0], np.array([[1, 1], [1, 0]])], ids=["flat", "square"])
+def test_a_mask_that_fits_in_two_ways_must_be_explained(mask):
+    game = functools.partial(Switches, mask)
+    with pytest.raises(UsageError, match="method:per_action or --action_mask method:per_entry"):
+        fitted(game=game)
+    for order, legal in (("per_action", {0, 1, 2}), ("per_entry", {0, 2})):
+        opened = open_game(fitted(game=game, action_mask=f"method:{order}"))
+        assert set(collect(opened)[0].action) == legal
+
+
+def test_a_mask_in_a_row_for_each_entry_needs_no_explaining():
+    game = open_game(fitted(game=functools.partial(Switches, ([1, 1], [1, 0]))))
+    assert set(collect(game)[0].action) == {0, 2}
+
+
+@pytest.mark.parametrize("name", ["mask", "valid_actions"])
+def test_a_part_that_is_only_named_like_a_mask_is_not_taken_for_one(name):
+    def game(size):
+        space = s.Dict({name: s.MultiBinary(size)})
+        return showing(space, lambda sign, rng: {name: np.int8(np.arange(size) != sign)})
+
+    with pytest.raises(UsageError, match=f"--action_mask observation.{name} or --action_mask none"):
+        fitted(game=game(3))
+    assert not open_game(fitted(game=game(3), action_mask="none")).spec.masked
+    assert open_game(fitted(game=game(3), action_mask=f"observation.{name}")).spec.masked
+    assert fitted(game=game(4)).action_mask == "none"
+
+
+def test_a_policy_refuses_to_act_without_the_mask_that_it_needs():
+    game = open_game(config := Config(game=Seats))
+    policy, free = Policy(game, fake_actor(game.spec, config, None)), np.int8([0, 0, 1, 0])
+    for call in (policy.act, policy.q_values):
+        with pytest.raises(UsageError, match="action_masks="):
+            call([free])
+    assert game.spec.legal_actions(policy.encode([free], [free])).tolist() == [free.tolist()]
 
 
 class TakingAnySeat:
@@ -208,32 +249,6 @@ def test_the_old_gym_api_gets_one_line_and_exit_2(tmp_path, capsys, words):
     assert main([*words.split(), "--logdir", str(tmp_path)]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "old gym API" in line and not list(tmp_path.iterdir())
-
-
-class Shift(gym.Env):
-    """Pays 1 at its end, after `length` steps."""
-
-    observation_space, action_space = s.Discrete(1), s.Discrete(2)
-
-    def __init__(self, length):
-        self.length = length
-
-    def reset(self, *, seed=None, options=None):
-        self.left = self.length + (seed or 0) % 2 * (self.length > 2000)
-        return 0, {}
-
-    def step(self, action):
-        self.left -= 1
-        return 0, float(not self.left), not self.left, False, {}
-
-
-def test_the_fallback_cut_makes_way_for_a_fixed_length_or_else_warns(caplog):
-    game = open_game(fitted(game=functools.partial(Shift, length=1300)))
-    assert collect(game, steps=1300)[1] == [(1, 1300, None)]
-    assert "max_episode_steps is 1,300" in caplog.text and "was cut" not in caplog.text
-    game = open_game(fitted(game=functools.partial(Shift, length=2500)))
-    assert collect(game, steps=1300)[1] == [(0, 1000, None)]
-    assert "was cut at 1,000 steps" in caplog.text
 
 
 class Forgetful(gym.Wrapper):
@@ -371,7 +386,7 @@ def test_the_atari_100k_protocol():
 def test_procgen_validates_on_levels_that_are_never_reported(needs_procgen):
     game = open_game(Config(game="procgen-maze-v0", num_levels=3))
     test, validation = game.splits["test"], game.validation_split()
-    assert test["start_level"] == 3
+    assert test["start_level"] == 3 and headline_first(game.splits) == ["test", "train"]
     with game.make(validation) as env:
         drawn = [env.reset(seed=seed)[1]["level_seed"] for seed in range(5)]
     assert min(drawn) >= test["start_level"] + test["num_levels"]

@@ -140,7 +140,7 @@ def test_games_of_one_kind_share_a_preset_and_dqn_has_the_same_networks_and_upda
     first, *others = (Config(game=game).as_dict() for game in games)
     for other in others:
         differing = {name for name in first if first[name] != other[name]}
-        assert differing <= {"game", "read_as", "steps_stop", "gamma"}
+        assert differing <= {"game", "read_as", "max_episode_steps", "steps_stop", "gamma"}
     dqn = Config(game=games[0], method="DQN").as_dict()
     for name in ("type_extractor", "size_hidden", "size_batch", "updates_per_step", "steps_stop"):
         assert dqn[name] == first[name]

@@ -98,11 +98,11 @@ def test_a_stack_has_its_newest_frame_first_whoever_made_it():
 @pytest.mark.parametrize(
     ("space", "value", "read_as", "stored"),
     [
-        (s.Box(0, 1, (16, 16, 3)), 0.8, "pixels:0:1", 204),
-        (s.Box(-1, 1, (3, 16, 16)), 0.6, "pixels:-1:1", 204),
-        (s.Box(0, 255, (16, 16, 3)), 0.8, "pixels:0:1", 204),
-        (s.Box(0, 1, (16, 16, 3)), 204, "pixels:0:255", 204),
-        (s.Box(-np.inf, np.inf, (16, 16, 1)), 0.8, "pixels:0:1", 204),
+        (s.Box(0, 1, (16, 16, 3)), 0.8, "pixels:0:1:strict", 204),
+        (s.Box(-1, 1, (3, 16, 16)), 0.6, "pixels:-1:1:strict", 204),
+        (s.Box(0, 255, (16, 16, 3)), 0.8, "pixels:0:1:strict", 204),
+        (s.Box(0, 1, (16, 16, 3)), 204, "pixels:0:255:strict", 204),
+        (s.Box(-np.inf, np.inf, (16, 16, 1)), 0.8, "pixels:0:1:strict", 204),
         (s.Box(0, 1, (2, 6, 6)), 1, "grid_first", 1),
         (s.Box(0, 1, (2, 16, 16)), 1, "grid_first", 1),
         (s.Box(0, 1, (19, 19, 17)), 1, "grid", 1),
@@ -165,10 +165,20 @@ def test_a_table_of_numbers_is_not_squeezed_into_an_image(space):
         (s.Text(3, charset=".@"), lambda sign, rng: "." * sign + "@"),
     ],
 )
-def test_a_reading_that_erases_what_varies_is_named(caplog, space, draw):
+def test_a_reading_that_erases_what_varies_must_be_asked_for(space, draw):
     game = game_of(space, draw)
-    game_checks.fit_to_game(game.config, game)
-    assert "what varies in observation is lost" in caplog.text
+    with pytest.raises(UsageError, match="what varies in observation is lost"):
+        game_checks.fit_to_game(game.config, game)
+    asked = game_of(space, draw, read_as=game.config.read_as)
+    game_checks.fit_to_game(asked.config, asked)
+
+
+def test_an_image_is_clipped_only_to_a_range_that_was_asked_for():
+    space = s.Box(-np.inf, np.inf, (16, 16, 1))
+    dim, bright = marked(space.shape, F32, 0.8), np.full(space.shape, 3, F32)
+    with pytest.raises(UsageError, match=r"holds 3, .* from 0 to 1.*pixels:LOW:HIGH"):
+        game_of(space, dim).encode([bright])
+    assert game_of(space, dim, read_as="pixels:0:1").encode([bright]).min() == 255
 
 
 @pytest.mark.parametrize("wrapper", ["RGBImgPartialObsWrapper", "OneHotPartialObsWrapper"])

@@ -166,7 +166,7 @@ def test_the_target_takes_the_best_legal_action():
     assert agent.loss(batch, 2 * one)[1].numpy().tolist() == [2 - 0.5 * (2 - 1) - 1]
 
 
-def test_a_masked_game_is_learned_imagined_and_played_with_or_without_masks(tmp_path, capsys):
+def test_a_masked_game_is_learned_imagined_and_played_with_its_masks(tmp_path, capsys):
     settings = {"game": Seats, "logdir": tmp_path, "steps_stop": 1200, "lr_model": 0.01}
     result = api.train(SMALL | settings | {"model_warmup": 100, "gamma": 0.9})
     assert result.summary["eval"]["train"]["return"] == -4
@@ -176,7 +176,7 @@ def test_a_masked_game_is_learned_imagined_and_played_with_or_without_masks(tmp_
     assert "Reading observation as 4 discrete values" in said and "Masking actions by info" in said
     assert f"{result.summary['imagined_used']:,} times" in said and "plain DQN" not in said
     policy, free = api.load_policy(result.folder), [[0, 0, 1, 1]]
-    assert policy.act(free).tolist() == [2]
+    assert policy.act(free, free).tolist() == [2]
     assert policy.act(free, [[0, 0, 0, 1]]).tolist() == [3]
     assert np.isinf(policy.q_values(free, free)).tolist() == [[True, True, False, False]]
 

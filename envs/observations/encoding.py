@@ -87,6 +87,8 @@ class Encoding:
             back = reader.decode(stored, values) if isinstance(reader, Vector) else {}
             for path in reader.leaves:
                 varies = (values[path] != values[path][0]).any(axis=0)
+                if values[path].dtype == np.float64:  # its own rounding is no variation
+                    varies = ~np.isclose(values[path], values[path][0], 1e-13, 1e-30).all(axis=0)
                 kept = (
                     (back[path] != back[path][0]).any(axis=0)
                     if back
@@ -126,14 +128,18 @@ class Encoding:
         values, stack = {}, (self._frames,) if self._frames else ()
         for path in paths:
             leaf, name = self._leaves[path], leaves.name(path)
+            numeric = isinstance(leaf, (spaces.Box, *leaves.CATEGORICAL))
+            shape = (*stack, *(leaf.shape or ()))
             try:
                 batch = leaves.gather(observations, path)
             except (KeyError, IndexError, TypeError, ValueError) as error:
+                for obs in observations if isinstance(observations, list) and numeric else ():
+                    leaves.require_shape(obs, path, shape)
                 raise UsageError(
                     f"an observation does not fit its space at {name}: {error!r}"
                 ) from None
-            if isinstance(leaf, (spaces.Box, *leaves.CATEGORICAL)):
-                batch = _shaped(batch, (*stack, *(leaf.shape or ())), name)
+            if numeric:
+                batch = _shaped(batch, shape, name)
             values[path] = batch.reshape(-1, *batch.shape[2:]) if stack else batch
         return values
 
@@ -171,11 +177,13 @@ class Encoding:
 def _shaped(batch: Array, shape: tuple[int, ...], name: str) -> Array:
     if batch.dtype.kind not in "biuf":
         raise UsageError(f"{name} must hold numbers, not {ascii(batch.flat[0])[:60]}")
-    if not batch.ndim or [n for n in batch.shape[1:] if n != 1] != [n for n in shape if n != 1]:
-        advice = ": put a single one in a list" if batch.shape == shape else ""
-        raise UsageError(
-            f"expected a batch of shape {shape} each, not {batch.shape}, for {name}{advice}"
-        )
+    if not batch.ndim or leaves.squeezed(batch.shape[1:]) != leaves.squeezed(shape):
+        if batch.shape == shape:
+            raise UsageError(
+                f"expected a batch of shape {shape} each, not {batch.shape}, for {name}: "
+                "put a single one in a list"
+            )
+        raise leaves.wrong_shape(name, f"has the shape {batch.shape[1:]}", shape)
     require_finite(batch, "an observation from the environment")
     return batch.reshape(len(batch), *shape)
 
@@ -196,7 +204,8 @@ def _readers(
             readers.append(Grid({path: leaf}, actions, first=kind != "grid", classes=classes))
         elif kind.startswith("pixels"):
             channels = kind.partition("_")[2]
-            readers.append(Pixels({path: leaf}, actions, _span(leaf, numbers), channels))
+            span, strict = _span(leaf, numbers), kinds[path].endswith(":strict")
+            readers.append(Pixels({path: leaf}, actions, span, channels, strict=strict))
         elif kind == "words":
             readers.append(Words({path: leaf}, actions, constant=path in missions))
         elif kind.startswith("minigrid"):
@@ -220,10 +229,10 @@ def _parse(text: str, path: Path, leaf: Any) -> tuple[str, list[float]]:
         leaf, (spaces.Box, *leaves.CATEGORICAL)
     ):
         raise UsageError(f"read_as: {leaves.name(path)} is a {type(leaf).__name__}, not {kind}")
-    form = {"grid": r"(:[1-9]\d*)?", "pixels": r"((:-?\d+\.?\d*(e[+-]?\d+)?){2})?"}
+    form = {"grid": r"(:[1-9]\d*)?", "pixels": r"((:-?\d+\.?\d*(e[+-]?\d+)?){2}(:strict)?)?"}
     if not re.fullmatch(form.get(kind.partition("_")[0], ""), text.removeprefix(kind)):
         raise UsageError(f"read_as: {text!r}: only grid:CLASSES and pixels:LOW:HIGH take numbers")
-    return kind, [float(number) for number in numbers]
+    return kind, [float(number) for number in numbers if number != "strict"]
 
 
 def _span(leaf: Any, numbers: list[float]) -> tuple[float, float] | None:

@@ -93,7 +93,7 @@ def _image_kind(leaf: Any, low: float, high: float, values: Array, grid: str) ->
     columns = np.moveaxis(values, feature_axis, 0).reshape(shape[feature_axis], -1)
     ranges = np.ptp(columns, axis=1)
     lost = (ranges > 0) & (ranges < (end - start) * _FEWEST_LEVELS / 255)
-    return "vector" if lost.any() else f"{kind}:{start:g}:{end:g}"
+    return "vector" if lost.any() else f"{kind}:{start:g}:{end:g}:strict"
 
 
 def _require_numbers(path: Path, leaf: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from ...errors import UsageError
 from ...specs import Array
 
 Path = tuple[Any, ...]
@@ -46,6 +47,33 @@ def gather(observations: Any, path: Path) -> Array:
     if not path or isinstance(observations, Mapping):
         return np.asarray(pick(observations, path))
     return np.array([pick(obs, path) for obs in observations])
+
+
+def require_shape(obs: Any, path: Path, shape: tuple[int, ...] | None) -> None:
+    """Raises `UsageError` if one observation's leaf has another shape, but for axes of one."""
+    try:
+        value = pick(obs, path)
+        found = np.shape(value)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise UsageError(
+            f"an observation does not fit its space at {name(path)}: {error!r}"
+        ) from None
+    if shape is None or (found == shape and value is not None):
+        return
+    if value is None or squeezed(found) != squeezed(shape):
+        has = "is None" if value is None else f"has the shape {found}"
+        raise wrong_shape(name(path), has, shape)
+
+
+def wrong_shape(leaf: str, has: str, shape: tuple[int, ...]) -> UsageError:
+    return UsageError(
+        f"{leaf} {has}, but the game declared the shape {shape} when it was made. Every level "
+        "and step must keep to that one shape"
+    )
+
+
+def squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [n for n in shape if n != 1]
 
 
 def assemble(space: spaces.Space[Any], values: Mapping[Path, Any], path: Path = ()) -> Any:

@@ -14,6 +14,7 @@ from .leaves import Leaves, Path, Values
 
 MIN_IMAGE_SIDE = 16
 MAX_CLASSES = 256
+_OVERSHOOT = 2  # levels of 255 beyond an image's range, which count as rounding
 
 
 class Reader:
@@ -46,12 +47,11 @@ class Reader:
                 leaf.dtype.kind == "f" or value % 1 == 0
             )
             kind = "pixels:LOW:HIGH" if self.spec.kind == "pixels" else "vector"
-            flag = f"--read_as '{{{leaves.name(path)}: {kind}}}'" if path else f"--read_as {kind}"
             cause = "that reading does not suit it" if declared else f"correct its space, {leaf}"
             raise UsageError(
                 f"{leaves.name(path)} is declared as {leaf.dtype} and read as whole numbers from "
                 f"{np.min(low):g} to {np.max(high):g}, but holds the {batch.dtype} value "
-                f"{value:g}: {cause}. Try {flag}"
+                f"{value:g}: {cause}. Try {_flag(path, kind)}"
             )
         return batch
 
@@ -168,10 +168,20 @@ class Pixels(Reader):
     """Images, as bytes. `span` is the pair of values that become 0 and 255."""
 
     def __init__(
-        self, own: Leaves, actions: int, span: tuple[float, float] | None, channels: str = ""
+        self,
+        own: Leaves,
+        actions: int,
+        span: tuple[float, float] | None,
+        channels: str = "",
+        *,
+        strict: bool = False,
     ) -> None:
-        """`channels` is `first` or `last` for one image of three axes, whatever their sizes."""
+        """`channels` is `first` or `last` for one image of three axes, whatever their sizes.
+
+        A value beyond a `strict` span is refused, and any other is clipped.
+        """
         super().__init__(own)
+        self._strict = strict
         ((self._path, leaf),) = own.items()
         self._span, self._channels = span, channels if len(leaf.shape) == 3 else ""
         # Where each of the leaf's values goes, which `decode` undoes.
@@ -186,13 +196,16 @@ class Pixels(Reader):
         if self._span:
             low, high = self._span
             scaled = np.rint((batch - np.float32(low)) * np.float32(255 / (high - low)))
-            batch = np.clip(scaled, 0, 255)
-            if (beyond := batch != scaled).any():
-                warn_once(
-                    ("span", self.name),
-                    f"{self.name} holds {values[self._path][beyond][0]:g}, and is clipped to "
-                    f"{low:g} to {high:g}: widen that with --read_as pixels:LOW:HIGH",
+            if (beyond := (scaled < -_OVERSHOOT) | (scaled > 255 + _OVERSHOOT)).any():
+                kind = "_".join(filter(None, ("pixels", self._channels))) + ":LOW:HIGH"
+                problem = (
+                    f"{self.name} holds {batch[beyond][0]:g}, but is read as an image from {low:g} "
+                    f"to {high:g}"
                 )
+                if self._strict:
+                    raise UsageError(f"{problem}. Give its range, with {_flag(self._path, kind)}")
+                warn_once(("span", self.name), f"{problem}, as read_as asks, and so is clipped")
+            batch = np.clip(scaled, 0, 255)
         elif batch.dtype != np.uint8:
             self._whole(self._path, batch, 0, 255)
         return np.ascontiguousarray(self._frames(batch), np.uint8)
@@ -222,6 +235,10 @@ def as_frames(batch: Array, least_side: int = MIN_IMAGE_SIDE) -> Array | None:
         batch = np.moveaxis(batch, 2, 4)
     is_image = batch.ndim == 5 and batch.shape[4] < MIN_IMAGE_SIDE
     return batch if is_image and min(batch.shape[2:4]) >= least_side else None
+
+
+def _flag(path: Path, kind: str) -> str:
+    return f"--read_as '{{{leaves.name(path)}: {kind}}}'" if path else f"--read_as {kind}"
 
 
 def _as_declared(leaf: Any, batch: Array) -> Array:

@@ -48,6 +48,10 @@ class RandDistShiftGame(Game):
         }
         return shifted | {"train": {}}
 
+    def longest_episode(self) -> int:
+        with closing(self.make()) as env:
+            return int(env.get_wrapper_attr("max_steps"))
+
     def caveats(self, episodes: int) -> list[str]:
         """A small grid has so few levels that held-out seeds draw training ones again."""
         levels = self._levels({})

@@ -14,6 +14,7 @@ from ...settings.flags import Parser
 from ...settings.values import setting
 from ...store import atomic
 from ..saved_run import SavedRun, SavedRunSettings
+from ..scoring import headline_first
 
 if TYPE_CHECKING:
     from .episodes import Moment
@@ -27,7 +28,7 @@ open-loop rollout runs beside the real episode: it sees the first observation an
 class PlaySettings(SavedRunSettings):
     """The episodes."""
 
-    split: str = setting("train", "the split to draw levels from")
+    split: str | None = setting(None, "the split to draw levels from; None is test, or else train")
     episodes: int = setting(3, "how many to play", least=1, most=1000)
     level: int = setting(
         0, "the first level, by its place in the set", least=0, most=seeds.LEVELS_PER_SET - 1000
@@ -55,7 +56,8 @@ def play(saved: SavedRun, settings: PlaySettings) -> None:
     from . import screen
     from .episodes import Stage
 
-    game, arguments = saved.game, saved.arguments(settings.split)
+    split = settings.split or headline_first(saved.game.splits)[0]
+    game, arguments = saved.game, saved.arguments(split)
     if settings.imagine:
         saved.require_model("imagine")
     if not (gif := _gif_path(settings.gif) if settings.gif else None):
@@ -71,7 +73,7 @@ def play(saved: SavedRun, settings: PlaySettings) -> None:
         moments = (m for level in levels for m in stage.play(act, model, level, settings.max_steps))
         frames = screen.frames(_noted(moments, episodes), fps, model_name)
         if not gif:
-            screen.show(frames, f"{saved.config.game}, {settings.split}")
+            screen.show(frames, f"{saved.config.game}, {split}")
             return
         screen.save_gif(frames, gif)
     record = {

@@ -65,13 +65,15 @@ class Stage:
         for step in itertools.count(1):
             action = act(obs)
             raw, reward, terminated, episode = self._env.step(int(action[0]))
+            if real.total_reward + reward != self._env.total_reward:  # a wrapper has reshaped it
+                reward = self._env.total_reward - real.total_reward
             obs = encode(game, [raw])
             ending = _ending(episode, terminated)
             if not ending and game.repeats_are_loops:
                 ending = "stuck in a loop" if obs.tobytes() in seen else ""
                 seen.add(obs.tobytes())
             ending = ending or ("cut short" if step == limit else "")
-            real = View(self._picture(obs), real.total_reward + reward, ending)
+            real = View(self._picture(obs), self._env.total_reward, ending)
             if model and imagined and not imagined.ending:
                 dream, rewards, ended, _ = model.step(dream, action, rng)
                 total = imagined.total_reward + float(rewards[0])
