@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from . import code_cache, devices
+from . import devices, xla
 
 log = logging.getLogger("dyna_dqn")
 warned: set[Hashable] = set()
@@ -29,7 +29,7 @@ def import_tensorflow() -> None:
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    code_cache.prepare()
+    xla.prepare()
     # Some messages come from C++ before any log level applies.
     sys.stderr.flush()
     saved = os.dup(2)

@@ -2,7 +2,7 @@
 
     python -m benchmarks.against_commit 5907ec7 [default] [short] [sweep]
 
-An unmeasured first run here fills the cache of compiled code; its time is shown too. Each run's
+An unmeasured first run here fills Python's cache of bytecode; its time is shown too. Each run's
 work and worst split are shown, since a time means nothing without them.
 """
 

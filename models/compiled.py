@@ -8,10 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from .. import code_cache
 from ..errors import UsageError
-from ..runtime import warn_once
 from ..specs import Array
+from ..xla import uses_xla
 
 _PADDED_SIZES = (16, 64, 256)
 _FEW_CELLS = 16
@@ -22,11 +21,7 @@ class Compiled:
 
     def __init__(self, function: Callable[..., Any], *, xla: bool, any_rows: bool = False) -> None:
         """With `any_rows`, one trace serves every length of the first axis."""
-        self._function, self._xla, self._any_rows = (
-            function,
-            xla and code_cache.uses_xla(),
-            any_rows,
-        )
+        self._function, self._xla, self._any_rows = function, xla and uses_xla(), any_rows
         self._eager = tf.config.functions_run_eagerly()
         self._traces: dict[Any, Any] = {}
 
@@ -34,35 +29,13 @@ class Compiled:
         tensors = [tf.constant(array) for array in arrays]
         if self._eager:
             return self._function(*tensors)
-        if trace := self._traces.get(key := self._key(arrays)):
-            return trace(*tensors)
-        trace = self.trace(*arrays)
-        if not self._xla:
-            return trace(*tensors)
-        try:
-            with code_cache.in_turn(f"{self._function.__qualname__} {key}"):
-                return trace(*tensors)
-        except tf.errors.OpError:
-            if not code_cache.discard():
-                raise
-        try:
-            del self._traces[key]
-            return self.trace(*arrays)(*tensors)
-        except tf.errors.OpError as error:
-            if not code_cache.is_named_in(error.message):
-                raise
-        # TensorFlow reads the cache's place once, and runs no code that it could not keep there.
-        warn_once("code cache", "compiled code cannot be saved (see XDG_CACHE_HOME), so XLA is off")
-        self._xla = False
-        del self._traces[key]
         return self.trace(*arrays)(*tensors)
 
     def trace(self, *arrays: Array) -> Any:
         """AutoGraph stays off: it rereads source files, so editing one would break a live run."""
         if (key := self._key(arrays)) not in self._traces:
             graph = tf.function(self._function, jit_compile=self._xla, autograph=False)
-            with code_cache.stable_names(f"{self._function.__qualname__} {key}"):
-                self._traces[key] = graph.get_concrete_function(*(tf.TensorSpec(*x) for x in key))
+            self._traces[key] = graph.get_concrete_function(*(tf.TensorSpec(*x) for x in key))
         return self._traces[key]
 
     def _key(self, arrays: Sequence[Array]) -> tuple[Any, ...]:
@@ -98,7 +71,7 @@ class Batched:
         self, function: Callable[..., Sequence[tf.Tensor]], *, xla: bool, cells: int = 1
     ) -> None:
         """`cells` is the number of places at which the function works in each row."""
-        xla = xla and code_cache.uses_xla()
+        xla = xla and uses_xla()
         self._pads = xla and not tf.config.functions_run_eagerly()
         self._function = Compiled(function, xla=xla, any_rows=not xla)
         self._sizes = _PADDED_SIZES[: 2 if xla and cells > _FEW_CELLS else None]

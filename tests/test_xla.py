@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from dyna_dqn import code_cache
+from dyna_dqn.xla import prepare
 from tests.runs import ROOT
 
 PROGRAM = """
@@ -37,6 +37,6 @@ def test_no_machine_code_outlives_its_process(tmp_path, xla):
 def test_a_users_compiler_flags_are_kept(monkeypatch, theirs, added):
     monkeypatch.setenv("XLA_FLAGS", theirs)
     for _ in range(2):
-        code_cache.prepare()
+        prepare()
     first, *ours = os.environ["XLA_FLAGS"].split()
     assert (first, len(ours)) == (theirs, added)

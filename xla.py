@@ -1,7 +1,6 @@
 """Whether XLA is used, and how it generates code. Nothing here imports TensorFlow."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
 
 # XLA's older code generator compiles our networks sooner, and a model's updates run faster.
 _OPTIONS, _EMITTERS = "--xla_backend_extra_options", "xla_cpu_disable_new_fusion_emitters"
@@ -18,21 +17,3 @@ def prepare() -> None:
     names_a_file = flags and not flags.startswith("-")
     if not (_OPTIONS in flags or names_a_file):
         os.environ["XLA_FLAGS"] = f"{flags} {_OPTIONS}={_EMITTERS}".strip()
-
-
-# No code is cached. These do nothing, and go when `models.compiled` stops calling them.
-
-
-def in_turn(topic: str) -> AbstractContextManager[None]:
-    return nullcontext()
-
-
-stable_names = in_turn
-
-
-def discard() -> bool:
-    return False
-
-
-def is_named_in(message: str) -> bool:
-    return False
