@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from dyna_dqn.config import Config
 from dyna_dqn.errors import RunError, UsageError, no_stray_exit, require_unix, suggestion
 from dyna_dqn.settings.flags import Parser
+from dyna_dqn.settings.variables import conceal
 from dyna_dqn.version import __version__
 
 # Each command is a module with `main(arguments) -> exit status`, imported only when used.
@@ -66,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return dispatch(sys.argv[1:] if arguments is None else arguments)
     except (UsageError, RunError) as error:
         # A message may quote what the user typed, which must not steer the terminal.
-        message = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(error))
+        message = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", conceal(str(error)))
         with suppress(OSError):  # the status still tells
             print(f"error: {message}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1

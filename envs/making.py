@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import plugins
 from ..errors import UsageError, suggestion
+from ..settings import variables
 from ..settings.groups import GameSettings
 from . import endings, normalizers, wrappers
 from .probes import OLD_API, is_old_gym
@@ -67,9 +68,10 @@ def wrapped(
     """Builds an environment, and applies `wrappers` and then the stack of frames."""
     env = None
     try:
-        env = build(_own_copy(arguments))
+        env = build(variables.expand(_own_copy(arguments)))
         for name, keywords in config.wrapper_calls:
-            env = checked(name, _own_copy(plugins.load_class(name))(env, **_own_copy(keywords)))
+            wrapper = _own_copy(plugins.load_class(name))
+            env = checked(name, wrapper(env, **variables.expand(_own_copy(keywords))))
         if frames > 1:
             env = gym.wrappers.FrameStackObservation(wrappers.SameShape(env), frames)
         endings.mend(env)

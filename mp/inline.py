@@ -22,6 +22,7 @@ from ..config import Config
 from ..envs import Game
 from ..envs.collection import Collector
 from ..errors import RunError, UsageError
+from ..settings.variables import conceal
 from ..store.run_folder import RunFolder
 from .channels import Channels
 from .context import LEARNER, workers
@@ -172,10 +173,10 @@ class InlineRunner:
         except bdb.BdbQuit:
             raise RunError("the debugger was quit") from None
         except (UsageError, RunError) as error:
-            raise kind(f"{name} failed: {error}") from error
+            raise kind(conceal(f"{name} failed: {error}")) from error
         except (Exception, SystemExit) as error:
             summary = f"{name} raised {type(error).__name__}: {error}"
-            raise kind(f"{summary}\n{traceback.format_exc()}".strip()) from error
+            raise kind(conceal(f"{summary}\n{traceback.format_exc()}".strip())) from error
 
 
 class _Sink(queue.Queue[Any]):

@@ -300,7 +300,7 @@ class ProcessSettings:
         None, "accept remote explorers at HOST:PORT; a bare port means loopback", local=True
     )
     key_file: str | None = setting(
-        None, "their key, made if missing; None is remote.key in the run's folder", local=True
+        None, "their key, made if missing; None is one in ~/.local/state/dyna-dqn", local=True
     )
 
 

@@ -33,8 +33,8 @@ def accept(welcome: Welcome, modules: Collection[str], *, any_env_kwargs: bool) 
     arguments = [config.env_kwargs, *(keywords for _, keywords in wrappers)]
     if not any_env_kwargs and (text := [a for a in arguments if not _is_numeric([*a.values()])]):
         raise UsageError(
-            f"the run's env_kwargs or wrappers hold text, which can name code or files: {text[0]}. "
-            "If you trust them, add: --allow_env_kwargs 1"
+            f"the run's env_kwargs or wrappers hold text, which can name code, files or "
+            f"environment variables: {text[0]}. If you trust them, add: --allow_env_kwargs 1"
         )
     spec = open_game(config).spec
     if repr(spec) != welcome.spec:

@@ -27,6 +27,7 @@ import psutil
 from ... import envs, plugins, runtime  # noqa: F401  (our games are registered before the caller's)
 from ...config import Config
 from ...errors import NonFiniteError, RunError, UsageError
+from ...settings.variables import conceal
 from ..progress import Console
 from . import memory, orphans, signals, streams
 from .signals import STOP_SIGNALS
@@ -293,7 +294,8 @@ def _child_main(
         kind = next((kind for kind in kinds if isinstance(error, kind)), None)
         summary = f"failed: {error}" if kind else f"raised {type(error).__name__}: {error}"
         # Cut to fit the pipe, which nobody reads until this process has ended.
-        words.send(Failure(summary[:2000], traceback.format_exc()[-8000:], kind or RunError))
+        details = conceal(traceback.format_exc())[-8000:]
+        words.send(Failure(conceal(summary)[:2000], details, kind or RunError))
         status = 1
     stack.close()
     os._exit(status)  # an environment's stray threads must not keep the process alive
