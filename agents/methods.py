@@ -10,7 +10,7 @@ from ..envs import Game
 from ..errors import UsageError
 from ..models.dynamics import LearnedDynamics, ModelTrainer
 from ..replay.buffer import Replay
-from ..settings import declared
+from ..settings import capacities, declared
 from ..specs import Dynamics
 from .agent import LearningParts, Parts
 from .dqn import DQN
@@ -51,8 +51,8 @@ def make_learner(game: Game, config: Config, seed: int) -> DQN:
     learning = LearningParts(
         online,
         target,
-        buffer(config.size_buffer, config.prioritized_replay),
-        buffer(config.size_buffer_imagined if config.imagines else 1, config.prioritized_imagined),
+        buffer(capacities.real(config), config.prioritized_replay),
+        buffer(capacities.imagined(config), config.prioritized_imagined),
         ModelTrainer(dynamics, config.lr_model) if isinstance(dynamics, LearnedDynamics) else None,
     )
     agent = method(Parts(config, spec, rng, policy, dynamics, learning))

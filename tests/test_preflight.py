@@ -11,8 +11,10 @@ from dyna_dqn.api import Config, UsageError
 from dyna_dqn.models.encoders import Flat
 from dyna_dqn.mp import preflight
 from dyna_dqn.mp.supervision import memory
+from dyna_dqn.settings import capacities
 from dyna_dqn.settings.files import as_yaml, read_settings
 from dyna_dqn.specs import Spec
+from dyna_dqn.store.run_folder import open_checkpoint
 from tests.runs import CORRIDOR
 from tests.test_settings import flags
 
@@ -80,6 +82,26 @@ def test_many_states_or_actions_count_towards_memory(monkeypatch):
         memory.check(config, game_of(Spec("discrete", (1,), 4, (100_000,))))
     with pytest.raises(UsageError, match=r"number of actions \(1,000,000,000\)"):
         memory.check(config, game_of(Spec("discrete", (1,), 10**9, (5,))))
+
+
+def test_a_buffer_is_no_larger_than_the_run_could_fill(monkeypatch):
+    monkeypatch.setattr(memory, "limit", lambda: 4e9)
+    config = Config(**CORRIDOR | {"size_buffer": 10**10, "size_buffer_imagined": 10**10})
+    preflight.check_settings(config)
+    assert capacities.real(config) == 1500
+    assert 6000 < capacities.imagined(config) < 7000
+    doubling = type("Doubling", (Dyna,), {"observe": lambda self, steps: None})
+    for changes in ({"steps_stop": 10**10}, {"method": doubling}):
+        with pytest.raises(UsageError, match="change size_buffer"):
+            preflight.check_settings(config.replace(**changes))
+
+
+def test_a_short_run_with_a_vast_buffer_is_extended_with_all_its_steps(tmp_path, tensorflow):
+    settings = CORRIDOR | {"size_buffer": 10**10, "size_buffer_imagined": 10**10, "inline": 1}
+    settings |= {"logdir": tmp_path, "learning_starts": 10**4}
+    for steps in (50, 120):
+        folder = api.train(settings | {"steps_stop": steps}).folder
+        assert len(open_checkpoint(folder)["replay/action"]) == steps
 
 
 def test_the_users_keras_settings_are_set_aside_and_put_back(tmp_path):

@@ -115,7 +115,7 @@ def test_saved_settings_read_back_unchanged(tmp_path):
         ("--gamma 1.5", "gamma: must be at most 1"),
         ("--lr 0", "lr: must be above 0"),
         ("--num_explorers 2 --num_dyna_explorers 2", "num_dyna_explorers"),
-        ("--size_buffer 1e12", "GB of memory"),
+        ("--size_buffer 1e12 --steps_stop 1e12", "GB of memory"),
         ("--init_from nowhere", "does not exist"),
         ("--config nowhere.yaml", "cannot read"),
         ("evalute", "Did you mean evaluate"),

@@ -172,7 +172,7 @@ def test_a_dry_run_lists_the_runs_and_writes_nothing(sweep, tmp_path, capsys):
         ("--gamma 0.5 2", "gamma: must be at most 1"),
         ("--method DQN_Dyna DQN --plan_budget 5", "arm DQN: plan_budget needs a model"),
         ("--game CartPole-v1 Nothing-v0", "arm Nothing-v0: unknown game"),
-        ("--size_buffer 1000 1e13", "GB of memory"),
+        ("--size_buffer 1000 1e13 --steps_stop 1e12", "GB of memory"),
         ("--seds 0", "Did you mean --seeds?"),
         ("--slurm_time 5", "--slurm_time needs --executor slurm"),
         ("--executor slurm --slurm_mem_gb 0.1", "slurm_mem_gb is 0.1"),

@@ -10,6 +10,7 @@ import psutil
 from ...config import Config
 from ...envs import Game
 from ...errors import UsageError
+from ...settings import capacities
 from ...specs import Spec
 
 _BASE_BYTES = 700e6  # the main process, the manager, and the shared import of TensorFlow
@@ -37,10 +38,9 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
     models = config.learns_model * config.size_ensemble
     return {
         "num_explorers": _BASE_BYTES + per_process * (explorers + 2),
-        "size_buffer": config.size_buffer * (row + saved_row * config.save_replay + _BYTES_PER_ROW),
-        "size_buffer_imagined": config.imagines
-        * config.size_buffer_imagined
-        * (imagined_row + _BYTES_PER_ROW),
+        "size_buffer": capacities.real(config)
+        * (row + saved_row * config.save_replay + _BYTES_PER_ROW),
+        "size_buffer_imagined": capacities.imagined(config) * (imagined_row + _BYTES_PER_ROW),
         "size_batch": config.size_batch * (6 * obs * config.updates_per_call + activations),
         "size_batch_model": config.learns_model * config.size_batch_model * activations,
         "size_chunk, rollouts_per_order and horizon": 8 * obs * in_flight,
