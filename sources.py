@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 
-import psutil
-
 _INSTALLED = tuple(
     os.path.join(folder, "")
     for folder in (
@@ -65,6 +63,8 @@ def _edited_unseen(spec: ModuleSpec) -> bool:
         edited, cached = os.path.getmtime(str(spec.origin)), os.path.getmtime(spec.cached or "")
     except OSError:
         return False
+    import psutil  # not before Windows has been told that it is not supported
+
     began = psutil.Process().create_time()
     return not sys.dont_write_bytecode and max(began, cached) < edited < time.time()
 
