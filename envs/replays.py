@@ -6,8 +6,8 @@ training plays, and if its levels are not all the same one.
 
 import itertools
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -77,9 +77,20 @@ def _episode(
     return np.array(rows, np.float32).reshape(len(rows), np.prod(game.spec.shape) + 1)
 
 
+@contextmanager
+def _own_copy(game: Game, arguments: Arguments, watch: Watch) -> Iterator[TrackedEnv]:
+    with global_randomness_kept():
+        env = TrackedEnv(game, arguments, watch)
+        try:
+            yield env
+        finally:
+            with suppress(Exception):  # the run's own copies report a `close` that fails
+                env.close()
+
+
 def seeds_fix_episodes(game: Game, arguments: Arguments, watch: Watch) -> bool:
     replay = _Replay(game, _SEEDS_FOR_LEVELS)
-    with global_randomness_kept(), closing(TrackedEnv(game, arguments, watch)) as env:
+    with _own_copy(game, arguments, watch) as env:
         return not _distance(replay.round(env), replay.round(env))
 
 
@@ -87,9 +98,9 @@ def require_unchanging(game: Game, watch: Watch, steps: int, act: Act | None = N
     """Refuses a game that so many steps change, as they do a curriculum."""
     replay = _Replay(game, _SEEDS_FOR_DRIFT)
     # Two fresh copies, so that a rare accident in one is not taken for a first stage.
-    with global_randomness_kept(), closing(TrackedEnv(game, {}, watch)) as env:
+    with _own_copy(game, {}, watch) as env:
         early = [replay.round(env)]
-    with global_randomness_kept(), closing(TrackedEnv(game, {}, watch)) as env:
+    with _own_copy(game, {}, watch) as env:
         early.append(replay.round(env))
         until = time.monotonic() + _AGEING_SECONDS
         for seed in itertools.count(_SEEDS_FOR_DRIFT):
