@@ -214,11 +214,6 @@ class Outcome(NamedTuple):
     terminated: Array
     uncertainty: Array  # how unsure the model is: 0 is certain
 
-    @property
-    def doubt(self) -> Array:
-        """Another name for `uncertainty`."""
-        return self.uncertainty
-
 
 class Dynamics(Protocol):
     """The one interface of the learned model and the true dynamics."""

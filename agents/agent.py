@@ -81,7 +81,7 @@ class Agent:
         """Returns a hook's actions as int32, or raises `UsageError` if the game has none such."""
         actions = checked(hook, actions, (len(obs),), np.int32)
         if ((actions < 0) | (actions >= self.spec.num_actions)).any():
-            raise UsageError(f"{hook} must return actions from 0 to {self.spec.num_actions - 1}")
+            raise UsageError(f"{hook} must give actions from 0 to {self.spec.num_actions - 1}")
         if self.spec.masked and not self.spec.legal_actions(obs)[range(len(obs)), actions].all():
             raise UsageError(f"{hook} chose a masked action: see self.spec.legal_actions(obs)")
         return np.asarray(actions)

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import tensorflow as tf
 
-from ..errors import RunError
+from ..errors import NonFiniteError, RunError
 from ..models.compiled import Batched
 from ..replay.buffer import Replay
 from ..specs import Array, Batch, Transitions
@@ -24,7 +24,7 @@ class DQN(Agent):
     hook_settings: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "choose_actions": ("novelty", "persistence"),
         "td_target": ("return_min", "return_max"),
-        "loss": ("action_gap", "huber_delta", "huber_final"),
+        "loss": ("huber_delta", "huber_final"),
     }
 
     # Acting.
@@ -36,7 +36,9 @@ class DQN(Agent):
 
     def greedy_actions(self, obs: Array) -> Array:
         """Returns the actions that an evaluation scores."""
-        actions: Array = self.q_values(obs).argmax(axis=1)
+        if np.isnan(values := self.q_values(obs)).any():  # argmax would take NaN for the best
+            raise NonFiniteError("q_values gave NaN")
+        actions: Array = values.argmax(axis=1)
         return actions
 
     def choose_actions(self, obs: Array, epsilon: float) -> Array:
@@ -56,6 +58,11 @@ class DQN(Agent):
             self._novelty.remember(obs, actions)
             self._detours.remember(obs, actions)
         return actions
+
+    def end_episodes(self, envs: Array) -> None:
+        """Says which of an explorer's environments start afresh at their next step."""
+        if self.config.persistence > 1:
+            self._persistence.stop(envs)
 
     def _exploit(self, obs: Array) -> Array:
         return self.greedy_actions(obs)
@@ -79,14 +86,22 @@ class DQN(Agent):
 
     def observe(self, transitions: Transitions) -> None:
         """Takes in a chunk of real transitions."""
+        self.checked_actions("observe", transitions.action, transitions.obs)
         self._check_bounds(transitions.reward[transitions.terminated])
-        self.replay.add(transitions)
-        self.counters.rewarded |= bool(transitions.reward.any())
+        self.schedules.note_rewards(transitions, are_first=not len(self.replay))
+        self.replay.add(transitions, self._regrets(transitions))
         self.online.observe(transitions)
         if self.config.normalize:
             unit = self.reward_unit
             if (revised := revised_unit(unit, transitions.reward, self.counters)) != unit:
                 self.set_reward_unit(revised)
+
+    def _regrets(self, steps: Transitions) -> Array | None:
+        """Returns how far each step's action is behind the best, in the unit of priorities."""
+        if self.schedules.n_step == 1 or not steps.size:  # nothing would read them
+            return None
+        q = self.q_values(steps.obs)
+        return np.asarray((q.max(axis=1) - q[range(steps.size), steps.action]) / self.reward_unit)
 
     @property
     def reward_unit(self) -> float:
@@ -112,20 +127,23 @@ class DQN(Agent):
 
     def update_q(self) -> None:
         """Draws batches, trains Q on them, and makes the TD errors the new priorities."""
-        config, count, beta = self.config, self.config.updates_per_call, self.schedules.beta
+        config, count = self.config, self.config.updates_per_call
+        beta, n_step = self.schedules.beta, self.schedules.n_step
         drawn = [
-            (buffer, *buffer.sample(count * size, beta, config.gamma, config.n_step, rewarded))
+            (buffer, *buffer.sample(count * size, beta, config.gamma, n_step, rewarded))
             for buffer, size, rewarded in self.batch_sources()
             if size
         ]
         batches = _side_by_side([batch for _, batch, _ in drawn], count)
-        lr = config.lr * self.schedules.lr_factor
-        if config.huber_final:
-            self.online.delta.assign(self.schedules.huber_delta)
-        errors, logged = self.q_update(batches, lr, self.counters.updates)
+        lr, done = config.lr * self.schedules.lr_factor, self.counters.updates
+        if config.huber_delta:
+            self.online.huber_delta.assign(self.schedules.huber_delta)
+        errors, regrets, logged = self.q_update(batches, lr, done, self.schedules.unfinished)
+        found = np.stack([errors, regrets]) / self.reward_unit
         for buffer, _, indexes in drawn:
-            mine, errors = np.hsplit(errors, [len(indexes) // count])
-            buffer.update_priorities(indexes, mine.ravel() / self.reward_unit)
+            own, found = np.split(found, [len(indexes) // count], axis=2)
+            buffer.update_priorities(indexes, own[0].ravel())
+            buffer.update_regrets(indexes, own[1].ravel())
         self.counters.updates += count
         self.metrics.means(logged.items())
 
@@ -141,9 +159,10 @@ class DQN(Agent):
     def loss(self, batch: Batch, target: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the number to minimise, and the [batch] TD errors."""
         outputs = self.online(batch.obs, training=True)
-        q = tf.stop_gradient(self.online.masked(self.online.values(outputs), batch.obs))
-        target -= self.config.action_gap * action_gap(q, batch.action)
-        losses = self.online.loss(pick(outputs, batch.action), target)
+        q = tf.stop_gradient(self.online.narrowed(self.online.values(outputs), batch.obs))
+        gap = self.online.gap
+        widened = target - gap / (1 - gap) * action_gap(q, batch.action)
+        losses = self.online.loss(pick(outputs, batch.action), widened)
         self.log("Q/mean", pick(q, batch.action))
         return tf.reduce_mean(batch.weight * losses), target - pick(q, batch.action)
 

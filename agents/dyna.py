@@ -23,7 +23,7 @@ from .dqn import DQN
 from .exploration import Curiosity, epsilon_greedy
 from .novelty import MOST_ACTIONS_ASKED
 from .planning import plan
-from .rearranging import rearranged
+from .rearranging import Rearranger
 from .rollouts import Rollouts
 from .trust import Trust
 
@@ -46,7 +46,6 @@ class Dyna(DQN):
         self.uncertainty_limit = np.inf
         """The setting of that name, or else a limit that follows the model's usual uncertainty."""
         self.latest_prediction: tuple[Transitions, Outcome] | None = None
-        self._greedy: Array = np.zeros(0)  # what `rollout_actions` last took to be best
 
     # 1. Act.
 
@@ -78,7 +77,6 @@ class Dyna(DQN):
 
     def observe(self, transitions: Transitions) -> None:
         """Tests the model on some of the fresh transitions, and only then lets it train on them."""
-        self._note_cost(transitions)
         if self.model_trainer:
             with self.metrics.timing("Time/learner_model"):
                 self.trust.note_rewards(transitions.reward)
@@ -86,16 +84,18 @@ class Dyna(DQN):
                 self._test_model(transitions.take(slice(int(transitions.size * (1 - share)), None)))
             effort = self.trust.effort(self.schedules.settling) if self.model_ready else 1.0
             self.limiter.earn_model_updates(transitions.size, effort)
-        if self.model_ready:
+        if self.model_ready and self.schedules.unfinished:
             self.limiter.earn_imagination(transitions.size)
         super().observe(transitions)
+        if self.model_trainer:
+            self.model_trainer.note_evidence(self.counters.real_steps, self.replay.rewards)
 
     # 3. Choose where to imagine.
 
     def rollout_starts(self, count: int) -> Array:
         """Returns `count` observations for rollouts to start from. The learning half calls it."""
         obs, share = self.replay.sample_uniform(count).obs, self.config.rearranged_starts
-        return rearranged(self.spec, obs, share, self.rng) if share and self.model_trainer else obs
+        return self._rearranger(obs, share, self.rng) if share and self.model_trainer else obs
 
     @property
     def horizon(self) -> int:
@@ -109,23 +109,20 @@ class Dyna(DQN):
         assert self.dynamics
         rollouts, obs = Rollouts(self.spec), starts
         for depth in range(horizon):
-            self._greedy = np.zeros(0)
             action = self.rollout_actions(obs, epsilon)
             action = self.checked_actions("rollout_actions", action, obs)
-            astray = action != (self._greedy if len(self._greedy) == len(obs) else action)
             outcome = self.dynamics.step(obs, action, self.rng)
             self.log("Dyna/uncertainty", outcome.uncertainty)
             stop = self.stop_rollouts(obs, action, outcome, depth)
             stop = checked("stop_rollouts", stop, action.shape, bool)
-            obs = rollouts.extend(obs, action, outcome, stop, astray, last=depth == horizon - 1)
+            obs = rollouts.extend(obs, action, outcome, stop, last=depth == horizon - 1)
             if not len(obs):
                 break
         return rollouts
 
     def rollout_actions(self, obs: Array, epsilon: float) -> Array:
-        """Returns the [batch] actions that rollouts take. An n-step return ends at a random one."""
-        self._greedy = greedy = self.greedy_actions(obs)
-        return epsilon_greedy(self.spec, obs, greedy, epsilon, self.rng)
+        """Returns the [batch] actions that rollouts take."""
+        return epsilon_greedy(self.spec, obs, self.greedy_actions(obs), epsilon, self.rng)
 
     def stop_rollouts(self, obs: Array, action: Array, outcome: Outcome, depth: int) -> Array:
         """Returns [batch] booleans: where to drop this imagined step, and end its rollout."""
@@ -134,13 +131,11 @@ class Dyna(DQN):
     # 5. Keep what was imagined.
 
     def observe_imagined(self, transitions: Transitions, dropped: int) -> None:
+        self.checked_actions("observe_imagined", transitions.action, transitions.obs)
         made = transitions.size + dropped
         if not self.reliance:
             transitions = transitions.take(slice(0))
-        elif self.model_trainer:  # one wild reward would outweigh thousands of real ones
-            most = self.trust.largest_reward
-            transitions = transitions._replace(reward=transitions.reward.clip(-most, most))
-        self.imagined_replay.add(transitions)
+        self.imagined_replay.add(transitions, self._regrets(transitions))
         self.limiter.spend_imagination(made)
         self.counters.imagined_steps += made
         self.counters.dropped_steps += made - transitions.size
@@ -159,13 +154,11 @@ class Dyna(DQN):
         assert self.model_trainer
         config, count = self.config, self._model_updates
         size, lr = count * config.size_batch_model, config.lr_model * self.schedules.lr_factor
-        if config.prioritized_model:
-            batch, weight, indexes = self.replay.sample_surprising(size, config.rewarded_share)
-            losses, logged = self.model_trainer.update(batch, lr, count, weight)
-            self.replay.update_surprises(indexes, losses)
-        else:
-            batch = self.replay.sample_uniform(size, config.rewarded_share)
-            _, logged = self.model_trainer.update(batch, lr, count)
+        batch, weight, indexes = self.replay.sample_for_model(
+            size, config.prioritized_model, config.rewarded_share, self.schedules.beta
+        )
+        losses, logged = self.model_trainer.update(batch, lr, count, weight)
+        self.replay.update_surprises(indexes, losses)
         self.metrics.means(logged.items())
         self.trust.note_training(logged["Loss/model_reward"])
         self.counters.model_updates += count
@@ -182,13 +175,9 @@ class Dyna(DQN):
         return self.trust.reliance(self.config) if self.model_trainer else 1.0
 
     def batch_sources(self) -> list[tuple[Replay, int, float]]:
-        """Only real rewards are favoured: among imagined ones, a young model's mistakes abound.
-
-        While every step costs the same, all that drives exploring is that Q has not yet fallen
-        where the agent has not been. Imagined steps would make it fall everywhere, so they wait.
-        """
-        config, usable = self.config, len(self.imagined_replay) and not self.counters.only_cost
-        share = config.imagined_share * self.reliance if usable else 0
+        """Only real rewards are favoured: among imagined ones, a young model's mistakes abound."""
+        config, usable = self.config, bool(len(self.imagined_replay))
+        share = config.imagined_share * self.reliance * self.schedules.unfinished * usable
         imagined = round(config.size_batch * share)
         self.counters.imagined_used += imagined * config.updates_per_call
         self.metrics.mean("Dyna/imagined_share", imagined / config.size_batch)
@@ -208,13 +197,6 @@ class Dyna(DQN):
             values["Model/observation_error"] = self.trust.observation_error
         return values
 
-    def _note_cost(self, fresh: Transitions) -> None:
-        counters = self.counters
-        if counters.real_steps <= fresh.size:  # the run's first steps
-            counters.only_cost = max(-float(fresh.reward[0]), 0.0)
-        if (fresh.reward != -counters.only_cost).any() or fresh.terminated.any():
-            counters.only_cost = 0.0
-
     def _test_model(self, fresh: Transitions) -> None:
         assert self.dynamics
         predicted, accuracy = self.trust.measure(self.spec, self.dynamics, fresh, self.rng)
@@ -222,6 +204,10 @@ class Dyna(DQN):
         self.uncertainty_limit = self.trust.uncertainty_limit(self.config)
         for name, share in accuracy.items():
             self.metrics.mean(f"Model/accuracy_{name}", share, fresh.size)
+
+    @cached_property
+    def _rearranger(self) -> Rearranger:
+        return Rearranger(self.spec)
 
     @cached_property
     def _curiosity(self) -> Curiosity:

@@ -36,7 +36,7 @@ class Curiosity:
         self._count += len(obs)
 
     def choose(self, dynamics: Dynamics, obs: Array, rng: np.random.Generator) -> Array:
-        """Returns each observation's most novel action. A reward beats any novelty."""
+        """Returns each observation's most novel action."""
         tried = np.tile(np.arange(self._actions), len(obs))
         outcome = dynamics.step(np.repeat(obs, self._actions, axis=0), tried, rng)
         seen = self._seen[:, : self._count]
@@ -47,7 +47,6 @@ class Curiosity:
             ]
         )
         appeal = novelty + rng.random(len(tried))
-        appeal[outcome.reward > 0] = np.inf
         appeal[~self._spec.legal_actions(obs).ravel()] = -np.inf
         actions: Array = appeal.reshape(len(obs), -1).argmax(axis=1)
         return actions
@@ -59,7 +58,8 @@ class Curiosity:
 class Persistence:
     """Temporally extended exploration (Dabney et al., 2021): an exploring action is kept up.
 
-    It lasts n steps with odds of 1 / n ** 2, so most are brief and a few go far.
+    It lasts n steps with odds of 1 / n ** 2, so most are brief and a few go far, but never
+    beyond its episode.
     """
 
     def __init__(self, spec: Spec, envs: int, longest: int) -> None:
@@ -67,6 +67,9 @@ class Persistence:
         self._actions, self._left = np.zeros(envs, int), np.zeros(envs, int)
         odds = np.arange(1.0, longest + 1) ** -2
         self._odds = odds / odds.sum()
+
+    def stop(self, envs: Array) -> None:
+        self._left[envs] = 0
 
     def extend(
         self, obs: Array, actions: Array, exploring: Array, rng: np.random.Generator

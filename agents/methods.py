@@ -46,7 +46,14 @@ def make_learner(game: Game, config: Config, seed: int) -> DQN:
 
     def buffer(capacity: int, prioritized: bool) -> Replay:
         alpha = config.priority_alpha * prioritized
-        return Replay(spec, capacity, rng, alpha=alpha, seeded=config.lock_step)
+        return Replay(
+            spec,
+            capacity,
+            rng,
+            alpha=alpha,
+            seeded=config.lock_step,
+            cut_tolerance=config.cut_tolerance,
+        )
 
     learning = LearningParts(
         online,

@@ -44,15 +44,14 @@ class Novelty:
         return self._least(obs, _wear(tries), tries, rng)
 
     def least_visited(self, dynamics: Dynamics, obs: Array, rng: np.random.Generator) -> Array:
-        """Asks a model where each action leads. A reward beats any novelty."""
+        """Asks a model where each action leads."""
         count = self._spec.num_actions
         before = obs.repeat(count, axis=0)
         outcome = dynamics.step(before, np.tile(range(count), len(obs)), rng)
         tries = self._tried[self._places(np.concatenate([obs, outcome.next_obs]))]
         wear = _wear(tries[:, len(obs) :].sum(axis=2))
         wear += _STAYING * (outcome.next_obs == before).reshape(len(before), -1).all(axis=1)
-        wear = np.where(outcome.reward > 0, -2 * _UNTRIED, wear).reshape(-1, count)
-        return self._least(obs, wear, tries[:, : len(obs)], rng)
+        return self._least(obs, wear.reshape(-1, count), tries[:, : len(obs)], rng)
 
     def _least(self, obs: Array, wear: Array, tries: Array, rng: np.random.Generator) -> Array:
         wear = wear - _UNTRIED / (1.0 + tries[2]) ** 2 + 0.1 * rng.random(wear.shape)
@@ -146,4 +145,5 @@ def _wear(visits: Array) -> Array:
 
 
 def _slots(batch: Array, salt: int = 0) -> Array:
-    return np.array([zlib.crc32(each.tobytes(), salt) for each in batch], int)
+    start = zlib.crc32(bytes([salt]))  # a start of 1 would give class 0 the slot of class 1
+    return np.array([zlib.crc32(each.tobytes(), start) for each in batch], int)

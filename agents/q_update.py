@@ -13,6 +13,7 @@ from ..models.adam import Adam
 from ..models.compiled import Compiled, each_in_turn, means
 from ..models.q_network import QNetwork
 from ..specs import Array, Batch
+from .losses import action_gap
 
 Target = Callable[[Batch], tf.Tensor]
 Loss = Callable[[Batch, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
@@ -38,30 +39,37 @@ class QUpdate:
         self.compiled = Compiled(self._updates, xla=self._online.xla)
         self._tags: list[str] = []
 
-    def __call__(self, batches: Batch, lr: float, done: int) -> tuple[Array, dict[str, float]]:
+    def __call__(
+        self, batches: Batch, lr: float, done: int, lag: float = 1.0
+    ) -> tuple[Array, Array, dict[str, float]]:
         """Makes one update for each of [updates, batch, ...] batches, after `done` earlier ones.
 
-        Returns the absolute TD errors, and the means of what was logged.
+        `lag` scales how far the two copies stay behind. Returns the absolute TD errors, how
+        far each action is behind the best, and the means of what was logged.
         """
         config, count = self._config, len(batches.action)
-        copy = (done + count) // config.target_every > done // config.target_every
+        period = max(round(lag * config.target_every), 1)
+        copy = (done + count) // period > done // period
         # A young average is a short one, or the first weights would linger.
-        averaging = count / max(min(config.average_over, done / 10), count)
-        errors, values = self.compiled(np.array([lr, copy, averaging], np.float32), *batches)
+        averaging = count / max(lag * min(config.average_over, done / 10), count)
+        rates = np.array([lr, copy, averaging], np.float32)
+        errors, regrets, values = self.compiled(rates, *batches)
         metrics = dict(zip(self._tags, values.numpy().mean(axis=0).tolist(), strict=True))
         # A ReLU turns NaN into 0, so ruined weights can go on giving a finite loss.
         watched = [metrics["Loss/q"], metrics["Q/gradient_norm"]]
         require_finite(watched, "the Q loss or its gradient")
-        return errors.numpy(), metrics
+        return errors.numpy(), regrets.numpy(), metrics
 
-    def _updates(self, rates: tf.Tensor, *batches: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _updates(self, rates: tf.Tensor, *batches: tf.Tensor) -> list[tf.Tensor]:
         lr, copy, averaging = tf.unstack(rates)
         self.optimizer.learning_rate = lr
-        errors, values = each_in_turn(self._update, Batch(*batches), results=2)
+        results = each_in_turn(self._update, Batch(*batches), results=3)
         self._follow(copy, averaging)
-        return errors, values
+        return results
 
-    def _update(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
+    def _update(self, batch: Batch) -> tuple[tf.Tensor, ...]:
+        # The compiler shares this pass with the loss's.
+        regret = action_gap(self._online.q_values(batch.obs), batch.action)
         with logger.gathering() as logged:
             target = _shaped("td_target", self._td_target(batch), batch.reward.shape)
             with tf.GradientTape() as tape:
@@ -74,7 +82,7 @@ class QUpdate:
         norm = tf.linalg.global_norm(gradients)
         logged |= {"Loss/q": [loss], "Q/td_error": [error], "Q/gradient_norm": [norm]}
         self._tags = list(logged)
-        return error, means(logged)
+        return error, regret, means(logged)
 
     def _follow(self, target_share: Any, policy_share: Any) -> None:
         for follower, share in ((self._target, target_share), (self._policy, policy_share)):

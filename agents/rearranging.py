@@ -1,42 +1,75 @@
 """New grids from old ones, so that rollouts can start in levels that the game never dealt."""
 
+import itertools
+
 import numpy as np
 
 from ..specs import Array, Spec
 
 _MOVES = 3
+_BITS = 22  # of a neighbourhood's hash
 
 
-def rearranged(spec: Spec, obs: Array, share: float, rng: np.random.Generator) -> Array:
-    """Returns `obs`, with a share of its grids mirrored, and with their lone things moved.
+class Rearranger:
+    """Mirrors grids, and moves the things that are alone of their kind.
 
-    A class goes only to cells in which some real grid of the batch has it. So walls that are
-    always in one place stay there, and a game with gravity is not turned upside down. No symmetry
-    of the rules is assumed: the model says what follows from the new grid.
+    No symmetry is assumed. A change stands only if every class is in a cell where some real grid
+    has it, and every 3x3 neighbourhood is one that a real grid has had. So a ball keeps its trail
+    and a pile stays on the floor, and the model's local rules are asked only what they learned.
     """
-    if not spec.plain_grid:
-        return obs
-    (grids, *others), classes = spec.split(obs), spec.main.classes
-    starts = np.cumsum([0, *classes[:-1]])
-    planes = grids.reshape(len(obs), -1, len(classes)) + starts  # [batch, cells, channels]
-    cells = np.arange(planes.shape[1]).reshape(grids.shape[1:3])
-    seen = np.zeros((cells.size, sum(classes)), bool)
-    seen[cells.reshape(-1, 1), planes] = True
-    places = planes + sum(classes) * np.arange(len(obs))[:, None, None]
-    counts = np.bincount(places.ravel(), minlength=len(obs) * sum(classes)).reshape(len(obs), -1)
 
-    new = planes[: round(share * len(obs))]
-    for order in (cells[::-1], cells[:, ::-1], *[cells.T] * (cells.shape == cells.T.shape)):
-        mirrored = new[:, order.ravel()]
-        fits = seen[cells.reshape(-1, 1), mirrored].all(axis=(1, 2))
-        chosen = fits & (rng.random(len(new)) < 0.5)
-        new[chosen] = mirrored[chosen]
-    for _ in range(_MOVES):
-        _move(new, counts.max(axis=0) == 1, seen, rng)
-    return spec.join([(planes - starts).astype(grids.dtype).reshape(grids.shape), *others])
+    def __init__(self, spec: Spec) -> None:
+        self._spec, self._classes = spec, spec.main.classes
+        self._known = np.zeros(2**_BITS, bool)  # the neighbourhoods of the real grids so far
+        self._codes = np.random.default_rng(0).integers(2**32, size=sum(self._classes) + 9)
+        self._codes = self._codes.astype(np.uint32) | 1
+
+    def __call__(self, obs: Array, share: float, rng: np.random.Generator) -> Array:
+        """Returns the real observations `obs`, with a share of their grids rearranged."""
+        if not self._spec.plain_grid:
+            return obs
+        (grids, *others), classes = self._spec.split(obs), self._classes
+        starts = np.cumsum([0, *classes[:-1]])
+        planes = grids.reshape(len(obs), -1, len(classes)) + starts  # [batch, cells, channels]
+        cells = np.arange(planes.shape[1]).reshape(grids.shape[1:3])
+        seen = np.zeros((cells.size, sum(classes)), bool)
+        seen[cells.reshape(-1, 1), planes] = True
+        self._known[self._neighbourhoods(planes)] = True
+        places = planes + sum(classes) * np.arange(len(obs))[:, None, None]
+        counts = np.bincount(places.ravel(), minlength=len(obs) * sum(classes))
+        lone = counts.reshape(len(obs), -1).max(axis=0) == 1
+
+        new = planes[: round(share * len(obs))]
+        for order in (cells[::-1], cells[:, ::-1], *[cells.T] * (cells.shape == cells.T.shape)):
+            mirrored = new[:, order.ravel()]
+            fits = seen[cells.reshape(-1, 1), mirrored].all(axis=(1, 2))
+            self._adopt(new, mirrored, fits & (rng.random(len(new)) < 0.5))
+        for _ in range(_MOVES):
+            moved = _moved(new, lone, seen, rng)
+            self._adopt(new, moved, (moved != new).any(axis=(1, 2)))
+        return self._spec.join(
+            [(planes - starts).astype(grids.dtype).reshape(grids.shape), *others]
+        )
+
+    def _adopt(self, planes: Array, changed: Array, wanted: Array) -> None:
+        rows = np.flatnonzero(wanted)
+        rows = rows[self._known[self._neighbourhoods(changed[rows])].all(axis=(1, 2))]
+        planes[rows] = changed[rows]
+
+    def _neighbourhoods(self, planes: Array) -> Array:
+        """Returns a hash for each cell, as [batch, width, height]."""
+        width, height = self._spec.main.shape[:2]
+        cells = self._codes[planes].sum(axis=2, dtype=np.uint32).reshape(-1, width, height)
+        padded = np.pad(cells, ((0, 0), (1, 1), (1, 1)))
+        hashes = np.zeros_like(cells)
+        for code, (x, y) in zip(
+            self._codes[-9:], itertools.product(range(3), repeat=2), strict=True
+        ):
+            hashes += code * padded[:, x : x + width, y : y + height]
+        return np.asarray(hashes >> (32 - _BITS))
 
 
-def _move(planes: Array, lone: Array, seen: Array, rng: np.random.Generator) -> None:
+def _moved(planes: Array, lone: Array, seen: Array, rng: np.random.Generator) -> Array:
     """In each grid, one thing that is alone of its kind swaps with a cell that is most like it."""
     rows, things = np.arange(len(planes)), np.asarray(lone[planes].any(axis=2))
     source = (things + rng.random(things.shape)).argmax(axis=1)
@@ -45,4 +78,6 @@ def _move(planes: Array, lone: Array, seen: Array, rng: np.random.Generator) -> 
     unlike = (planes != thing[:, None]).sum(axis=2) + rng.random(things.shape)
     target = np.where(fits, unlike, np.inf).argmin(axis=1)
     target = np.where(things[rows, source] & fits[rows, target], target, source)
-    planes[rows, source], planes[rows, target] = planes[rows, target], thing
+    moved = planes.copy()
+    moved[rows, source], moved[rows, target] = planes[rows, target], thing
+    return moved

@@ -23,12 +23,9 @@ class Rollouts:
         return Transitions(*(column.astype(each.dtype, copy=False) for column, each in pairs))
 
     def extend(
-        self, obs: Array, action: Array, outcome: Outcome, stop: Array, astray: Array, *, last: bool
+        self, obs: Array, action: Array, outcome: Outcome, stop: Array, *, last: bool
     ) -> Array:
-        """Adds one step of each rollout. Returns the observations of those that go on.
-
-        A step that is `astray` is not linked to the one before, so no n-step return includes it.
-        """
+        """Adds one step of each rollout. Returns the observations of those that go on."""
         next_obs, reward, terminated, _ = outcome
         kept = self._spec.valid(next_obs) & np.isfinite(reward) & ~stop
         self.dropped += int((~kept).sum())
@@ -37,8 +34,7 @@ class Rollouts:
         step = step.take(kept)
         if self._steps:
             before, parents = self._steps[-1], self._parents[kept]
-            onward = before.size - parents + np.arange(step.size)
-            before.successor[parents] = np.where(astray[kept], 0, onward)
+            before.successor[parents] = before.size - parents + np.arange(step.size)
         self._steps.append(step)
         self._parents = np.flatnonzero(~step.terminated)
         return step.next_obs[self._parents]

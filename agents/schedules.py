@@ -1,8 +1,10 @@
 """Counters, schedules and ratios. They decide the experiment; the scheduler never does."""
 
+import math
 from dataclasses import dataclass
 
 from ..config import Config
+from ..specs import Transitions
 
 
 @dataclass
@@ -17,8 +19,8 @@ class Counters:
     imagined_steps: int = 0
     dropped_steps: int = 0  # the part of imagined_steps that was not trusted
     imagined_used: int = 0  # places in Q batches that imagined transitions filled
-    rewarded: bool = False  # whether any real step has had a reward
-    only_cost: float = 0.0  # what each real step has lost, until one differs or ends its episode
+    first_reward: float = 0.0
+    rewarded: bool = False  # whether any real step has had another reward than the first
     rewards_seen: int = 0
     reward_squares: float = 0.0
 
@@ -48,10 +50,25 @@ class Schedules:
         return self._config.progress(self._counters.real_steps, self._counters.episodes)
 
     @property
+    def annealed(self) -> float:
+        """From 0 to 1: how far the shortcuts that bias early learning have been withdrawn."""
+        return min(self.progress / self._config.anneal_share, 1.0)
+
+    @property
     def huber_delta(self) -> float:
-        first, last = self._config.huber_delta, self._config.huber_final
-        share = min(max((self.progress - 0.7) / 0.2, 0), 1)
-        return float(first * max(last / first, 1) ** share) if last else first
+        first, last = (x or math.inf for x in (self._config.huber_delta, self._config.huber_final))
+        inverse = (1 - self.annealed) / first + self.annealed / last
+        return 1 / inverse if inverse else math.inf
+
+    @property
+    def unfinished(self) -> float:
+        """From 1 to 0, over the first half of `real_finish`. It scales what would bias Q's end."""
+        finish = self._config.real_finish
+        return min(max(2 * (1 - self.progress) / finish - 1, 0.0), 1.0) if finish else 1.0
+
+    @property
+    def n_step(self) -> int:
+        return 1 + round((self._config.n_step - 1) * self.unfinished)
 
     @property
     def lr_factor(self) -> float:
@@ -60,7 +77,7 @@ class Schedules:
     @property
     def beta(self) -> float:
         first = self._config.priority_beta
-        return first + self.progress * (1 - first)
+        return first + self.annealed * (1 - first)
 
     @property
     def settling(self) -> float:
@@ -68,13 +85,22 @@ class Schedules:
         steps = max(self._counters.real_steps, 1)
         return min(max((self._config.model_settles or steps) / steps, 0.2), 1.0)
 
+    def note_rewards(self, steps: Transitions, *, are_first: bool) -> None:
+        """An ending counts as a reward of 0, which is what every step after it earns."""
+        counters = self._counters
+        if steps.size and are_first:
+            counters.first_reward = float(steps.reward[0])
+        first = counters.first_reward
+        counters.rewarded |= bool(
+            (steps.reward != first).any() or (first and steps.terminated.any())
+        )
+
     def lower_epsilon(self, progress_before: float) -> None:
-        """Until some step has paid, the greedy policy knows nothing, so epsilon waits."""
+        """Until two rewards have differed, every policy is as good, so epsilon waits."""
         config, counters = self._config, self._counters
-        if counters.rewarded:
-            share = (self.progress - progress_before) / config.epsilon_share
-            fall = share * (1 - config.epsilon_final)
-            counters.epsilon = max(config.epsilon_final, counters.epsilon - fall)
+        least = max(config.epsilon_final, 0 if counters.rewarded else config.epsilon_unrewarded)
+        fall = (self.progress - progress_before) / config.epsilon_share * (1 - config.epsilon_final)
+        counters.epsilon = max(least, counters.epsilon - fall)
 
 
 class RateLimiter:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import UsageError
-from ..models import format_1, naming
+from ..models import format_1, format_2, naming
 from ..models.compiled import flatten, unflatten
 from ..models.dynamics import LearnedDynamics
 from ..specs import Array, Weights
@@ -104,6 +104,9 @@ def _assign(agent: DQN, name: str, group: list[Any], checkpoint: Checkpoint) -> 
     shapes = _shapes(agent, name, group)
     unnamed = _format_1_layout(agent, name, group) if checkpoint.format_version == 1 else None
     saved = checkpoint.variables(name, unnamed)
+    if checkpoint.format_version < 3:
+        fresh = {key: each.numpy() for key, each in zip(shapes, group, strict=True)}
+        saved = format_2.upgraded(name, saved, fresh)
     misfits = [f"it has no {name}/{key}" for key in shapes if key not in saved]
     misfits += [f"this agent has no {name}/{key}" for key in saved if key not in shapes]
     misfits += [
@@ -134,12 +137,13 @@ def _format_1_layout(agent: DQN, name: str, group: list[Any]) -> dict[str, list[
         return shapes
     ordered = format_1.weights_in_order(network)
     if not name.endswith("optimizer"):
-        return _shapes(agent, name, ordered)
-    trained = _trained(agent, name)
-    ranks = {id(variable): rank for rank, variable in enumerate(ordered)}
-    trained.sort(key=lambda variable: ranks.get(id(variable), math.inf))
-    keys = naming.optimizer_names(group, _trained_names(agent, name, trained))
-    return {key: shapes[key] for key in keys}
+        keys = list(_shapes(agent, name, ordered))
+    else:
+        trained = _trained(agent, name)
+        ranks = {id(variable): rank for rank, variable in enumerate(ordered)}
+        trained.sort(key=lambda variable: ranks.get(id(variable), math.inf))
+        keys = naming.optimizer_names(group, _trained_names(agent, name, trained))
+    return {key: shapes[key] for key in keys if not format_2.is_newer(name, key)}
 
 
 def _network(agent: DQN, name: str) -> Any:

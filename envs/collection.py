@@ -144,6 +144,8 @@ class Collector:
         self._first = self._taken = self._number = 0
         self.between_episodes: Callable[[], None] = lambda: None
         """Called when an episode has ended, before the next reset. It may call `close`."""
+        self.ended: Callable[[Array], None] = lambda envs: None
+        """Is told the numbers of the environments whose episodes have just ended."""
 
     def close(self) -> None:
         """Closes the environments. Another `collect` makes new ones, and starts new episodes."""
@@ -201,6 +203,7 @@ class Collector:
         over = np.array([ending is not None for ending in endings])
         steps.truncated[:] = over & ~steps.terminated
         if over.any():
+            self.ended(turns[over])
             self.between_episodes()
             if self._envs:
                 fresh = [self._start(self._envs[i]) for i in turns[over]]

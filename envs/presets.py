@@ -48,16 +48,15 @@ GRID: dict[str, Any] = GENERAL | {
     "lr_model": 4e-3,
     "size_batch_model": 32,
     "model_updates_per_step": 0.4,
-    "model_settles": 3000,
+    "model_settles": 10_000,
     "model_warmup": 200,
     "dueling": True,
     "size_batch": 64,
     "gamma": 0.95,
     "action_gap": 0.5,
     "n_step": 5,
-    "huber_delta": 20.0,
     "lr": 1.5e-3,
-    "lr_final_share": 0.1,
+    "lr_final_share": 0.02,
     "epsilon_final": 0.1,
     "envs_per_explorer": 8,
     "size_chunk": 128,
@@ -68,30 +67,28 @@ GRID: dict[str, Any] = GENERAL | {
     "prioritized_model": True,
 }
 
-# Its networks are small, so it can afford more updates and more imagination. A model that learns
-# gently pays a little for near misses, and Q can follow that lead only if luck does not drown it.
+# Its networks are small, so it can afford more updates and more imagination.
 DISCRETE: dict[str, Any] = GRID | {
     "type_extractor": "mlp",
+    "gamma": 0.99,
     "lr": 1e-3,
-    "huber_delta": 0.2,
-    "huber_final": 20.0,  # or Q would end at the usual outcome, and not the mean
     "priority_beta": 1.0,
     "epsilon_imagined": 0.5,
     "size_batch": 128,
     "updates_per_step": 1.0,
-    "lr_model": 1.5e-3,
-    "prioritized_model": False,
+    "size_batch_model": 64,
     "imagined_per_step": 48.0,
     "imagined_share": 0.9,
     "rearranged_starts": 0.0,
 }
 
 VECTOR: dict[str, Any] = GENERAL | {
-    "world_model": "chained",
     "prioritized_model": True,
     "persistence": 100,
+    "epsilon_unrewarded": 0.25,  # the greedy policy explores too, where Q starts too high
     "lr": 1.5e-3,
-    "lr_final_share": 0.3,
+    "lr_final_share": 0.02,
+    "lr_model": 3e-3,
     "n_step": 5,
     "action_gap": 0.25,
 }
@@ -105,7 +102,6 @@ PIXELS: dict[str, Any] = GENERAL | {
     "gamma": 0.97,
     "n_step": 8,
     "action_gap": 0.5,
-    "huber_delta": 5.0,
     "priority_alpha": 0.4,
     "epsilon_share": 0.15,
     "persistence": 20,
@@ -133,6 +129,7 @@ PIXELS: dict[str, Any] = GENERAL | {
     "keep_checkpoints": 2,
 }
 
+_FEWEST_EXPLORING_STEPS = 5000  # over which epsilon falls, unless that is over half of the run
 _MOST_FOR_A_MIXTURE = 10_000  # cells times classes
 _PLAIN_MODELS = {"vector": "mlp", "discrete": "mlp", "grid": "grid", "pixels": "pixels"}
 BY_KIND: dict[Kind, dict[str, Any]] = {
@@ -188,6 +185,9 @@ def for_run(
     if not imagines:
         general = "type_extractor" in found
         found |= _WITHOUT_A_MODEL.get(spec.main.kind, {}) if general else _DEFAULTS_WITHOUT_A_MODEL
+    if "type_extractor" in found and "steps_stop" in given:  # and must still explore
+        least = min(_FEWEST_EXPLORING_STEPS / given["steps_stop"], 0.5)
+        found["epsilon_share"] = max(found["epsilon_share"], least)
     if given.get("world_model", "mixture") != "mixture":
         found |= _other_width(spec)
     if game.game == "CartPole-v1":

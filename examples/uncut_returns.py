@@ -1,14 +1,14 @@
-"""Imagined n-step returns that run on through exploring actions, as real ones do.
+"""Imagined n-step returns that run on through exploring actions, while real ones are cut.
 
 dyna-dqn --method dyna_dqn.examples.uncut_returns:UncutReturns --game ButtonGrid-v0
+
+They are biased towards what exploring does. --cut_tolerance none does this to both kinds.
 """
 
 from dyna_dqn.agents.dyna import Dyna
-from dyna_dqn.agents.exploration import epsilon_greedy
-from dyna_dqn.specs import Array
 
 
 class UncutReturns(Dyna):
-    def rollout_actions(self, obs: Array, epsilon: float) -> Array:
-        """Only the built-in hook tells `imagine` which of its actions explore."""
-        return epsilon_greedy(self.spec, obs, self.greedy_actions(obs), epsilon, self.rng)
+    def setup(self) -> None:
+        if self.is_learner:
+            self.imagined_replay.cut_tolerance = None

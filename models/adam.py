@@ -12,9 +12,18 @@ class Adam(keras.optimizers.Adam):
     Those would be a third of an update's graph, and so of the wait for a run to start.
     """
 
+    def __init__(self, *arguments: Any, last_beta_2: float | None = None, **named: Any) -> None:
+        """`beta_2` rises to `last_beta_2`, so that it looks back over a quarter of the steps.
+
+        A gradient that comes less often than it looks back is underrated (Reddi et al., 2018).
+        """
+        super().__init__(*arguments, **named)
+        self._last_beta_2 = last_beta_2 or self.beta_2
+
     def apply(self, grads: Any, trainable_variables: Any = None) -> None:
         step = tf.cast(self.iterations + 1, tf.float32)
-        rates = tf.constant(self.beta_1), tf.constant(self.beta_2)
+        beta_2 = tf.clip_by_value(1 - 4 / step, self.beta_2, self._last_beta_2)
+        rates = tf.constant(self.beta_1), beta_2
         self._numbers = *(rate**step for rate in rates), *rates, tf.constant(self.epsilon)
         super().apply(grads, trainable_variables)
 

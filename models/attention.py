@@ -1,7 +1,5 @@
 """Layers that the set encoder and the bottleneck model share."""
 
-import importlib
-
 import keras
 import tensorflow as tf
 from keras import layers
@@ -45,12 +43,3 @@ def top_k_attention(scores: tf.Tensor, k: int) -> tf.Tensor:
     """A softmax over only the `k` highest scores on the last axis."""
     least = tf.math.top_k(scores, k).values[..., -1:]
     return tf.nn.softmax(tf.where(scores >= least, scores, -1e9))
-
-
-def __getattr__(name: str) -> type:
-    """Plugins may import from here the two networks that are built on these layers."""
-    homes = {"SetEncoder": ".encoders.sets", "BottleneckModel": ".world_models.bottleneck"}
-    if name not in homes:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    network: type = getattr(importlib.import_module(homes[name], __package__), name)
-    return network

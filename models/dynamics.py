@@ -36,6 +36,8 @@ class LearnedDynamics:
 
         model = Ensemble(seen, config, member) if config.size_ensemble > 1 else member()
         self.model = MaskedModel(spec, config, model) if spec.masked else model
+        self.members: list[WorldModel] = model.members if isinstance(model, Ensemble) else [model]
+        """The models that predict rewards."""
         self.model(tf.zeros((1, *spec.shape), spec.dtype), tf.zeros(1, tf.int32))
         self._sample = Batched(
             lambda obs, action, seeds: self.model.sample(obs, action, seeds[0]),
@@ -64,7 +66,8 @@ class ModelTrainer:
 
     def __init__(self, dynamics: LearnedDynamics, lr: float) -> None:
         self._model, self._losses = dynamics.model, RowLosses(dynamics.model)
-        self._optimizer = Adam(lr, beta_2=0.99)
+        self._members = dynamics.members
+        self._optimizer = Adam(lr, beta_2=0.99, last_beta_2=0.999)
         self._optimizer.build(self._model.trainable_weights)
         self.compiled = Compiled(self._updates, xla=self._model.xla)
         self._tags: list[str] = []
@@ -73,9 +76,13 @@ class ModelTrainer:
         return {"model": self._model.weights, "model_optimizer": self._optimizer.variables}
 
     def set_reward_unit(self, unit: float) -> None:
-        for layer in self._model._flatten_layers():  # members and inner models too
-            if isinstance(layer, WorldModel) and getattr(layer, "reward_unit", None) is not None:
-                layer.set_reward_unit(unit)
+        for member in self._members:
+            member.set_reward_unit(unit)
+
+    def note_evidence(self, steps: int, rewards: Array) -> None:
+        """Takes the count of real steps, and the rewards in replay."""
+        for member in self._members:
+            member.note_evidence(steps, np.unique(rewards))
 
     def update(
         self, transitions: Transitions, lr: float, count: int = 1, weight: Array | None = None

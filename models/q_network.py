@@ -1,6 +1,6 @@
 """The Q-network: an encoder, dense layers, and a scalar or categorical head."""
 
-from typing import Any
+import math
 
 import keras
 import tensorflow as tf
@@ -48,7 +48,9 @@ class QNetwork(layers.Layer):
         depth = range(
             max(self.encoder.hidden_layers - 1, 1) if others else self.encoder.hidden_layers
         )
-        self.hidden = [layers.Dense(config.size_hidden) for _ in depth]
+        # A standardized vector that never varies is all zeros, which would wake no unit.
+        biases = ["random_normal" if self.standardizers and not n else "zeros" for n in depth]
+        self.hidden = [layers.Dense(config.size_hidden, bias_initializer=each) for each in biases]
         self.norms = [layers.LayerNormalization() for _ in depth] if config.layer_norm else []
         self.head_shape = spec.num_actions, max(config.value_bins, 1)
         # From zero, so that no action starts with a value that nothing earned.
@@ -56,33 +58,24 @@ class QNetwork(layers.Layer):
         self.state_head = (
             layers.Dense(self.head_shape[1], kernel_initializer="zeros") if config.dueling else None
         )
-        self.legality = layers.Dense(spec.num_actions) if spec.masked else None
         self.to_scale = squash if config.squash_values else tf.identity
         self.from_scale = unsquash if config.squash_values else tf.identity
         self.bins = None
-        self.delta: Any = config.huber_delta
-        if config.huber_final:  # no weight: it follows from the run's progress
-            self.delta = tf.Variable(config.huber_delta, trainable=False, dtype=tf.float32)
+        self.gap = 0.0 if config.value_bins else config.action_gap  # bins would clip it
+        # It is no weight, since it follows from the run's progress.
+        self.huber_delta = tf.Variable(float(config.huber_delta or math.inf), trainable=False)
         if config.value_bins:
             low, high = tf.unstack(
                 self.to_scale(tf.constant([config.return_min, config.return_max]))
             )
             self.bins = tf.linspace(low, high, config.value_bins)
-        self(blank := tf.zeros((1, *spec.shape), spec.dtype))
-        if spec.masked:
-            self.guess_legal(blank)
+        self(tf.zeros((1, *spec.shape), spec.dtype))
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         """The layers build themselves in the first call."""
 
     def call(self, obs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        x = self.features(obs)
-        if self.legality is not None and training:
-            legal = tf.cast(split(self.spec, obs)[1], tf.float32)
-            self.add_loss(
-                tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(legal, self.legality(x)))
-            )
-        return self.outputs(x)
+        return self.outputs(self.features(obs))
 
     def outputs(self, features: tf.Tensor) -> tf.Tensor:
         """The heads: [batch, size_hidden] -> [batch, actions, bins]."""
@@ -99,19 +92,18 @@ class QNetwork(layers.Layer):
 
     def q_values(self, obs: tf.Tensor) -> tf.Tensor:
         """Returns [batch, actions], in the units of the return. Masked actions get `ILLEGAL`."""
-        return self.masked(self.values(self(obs)), obs)
+        return self.narrowed(self.values(self(obs)), obs)
+
+    def narrowed(self, values: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
+        """Undoes the action gap, which puts each action 1 / (1 - gap) times as far behind."""
+        best = tf.reduce_max(self.masked(values, obs), axis=1, keepdims=True)
+        return self.masked(values + self.gap * (best - values), obs)
 
     def masked(self, values: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
         if not self.spec.masked:
             return values
         legal = split(self.spec, obs)[1] > 0
         return tf.where(legal | ~tf.reduce_any(legal, axis=1, keepdims=True), values, ILLEGAL)
-
-    def guess_legal(self, obs: tf.Tensor) -> tf.Tensor:
-        """Returns the mask that the rest of `obs` suggests, for a caller who has none."""
-        assert self.legality is not None
-        logits = self.legality(self.features(obs))
-        return logits >= tf.minimum(tf.reduce_max(logits, axis=1, keepdims=True), 0)
 
     def values(self, outputs: tf.Tensor) -> tf.Tensor:
         """[..., bins] -> [...], in the units of the return."""
@@ -121,13 +113,14 @@ class QNetwork(layers.Layer):
         return values if self.reward_unit is None else values * self.reward_unit
 
     def loss(self, outputs: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
-        """[batch, bins] against [batch] returns -> [batch]: Huber, or two-hot cross-entropy."""
+        """[batch, bins] against [batch] returns -> [batch]: squared error, or cross-entropy."""
         if self.bins is not None:
             shares = two_hot(self.to_scale(target), self.bins)
             return -tf.reduce_sum(shares * tf.nn.log_softmax(outputs), axis=-1)
         target = self.to_scale(target if self.reward_unit is None else target / self.reward_unit)
         error = tf.abs(outputs[:, 0] - target)
-        return tf.where(error < self.delta, 0.5 * error**2, self.delta * (error - self.delta / 2))
+        within = tf.minimum(error, self.huber_delta)
+        return within * (error - within / 2)
 
     def observe(self, transitions: Transitions) -> None:
         """Shows real steps to the encoder, and updates the scale of each vector."""

@@ -32,7 +32,7 @@ REGISTRY = {
     "world_model": {
         "grid": Entry("world_models:GridModel", ("grid",)),
         "mixture": Entry("world_models.mixture:MixtureModel", ("grid", "discrete")),
-        "chained": Entry("world_models.chained:ChainedModel", ("vector",)),
+        "chained": Entry("world_models:FlatModel", ("vector",)),  # stored runs name it
         "bottleneck": Entry("world_models.bottleneck:BottleneckModel", ("grid",)),
         "mlp": Entry("world_models:FlatModel", ("grid", "discrete", "vector")),
         "pixels": Entry("world_models:PixelModel", ("pixels",)),

@@ -17,6 +17,7 @@ class Explorer:
         self.agent = agent
         envs = agent.config.envs_per_explorer
         self.collector = Collector(game, envs, levels.training(seed).__next__, watch=watch)
+        self.collector.ended = agent.end_episodes
 
     def close(self) -> None:
         self.collector.close()

@@ -16,7 +16,7 @@ from ..agents.methods import make_learner
 from ..agents.schedules import Every
 from ..config import Config
 from ..envs import Game, open_game
-from ..errors import UsageError
+from ..errors import RunError, UsageError
 from ..runtime import log
 from ..store.checkpoints import Checkpoint, CheckpointManager
 from ..store.run_folder import RunFolder, open_checkpoint
@@ -108,6 +108,8 @@ class Learner:
         self._pause()
 
     def _finish(self) -> Scores:
+        if self._counters.real_steps > self._counters.learn_from and not len(self._agent.replay):
+            raise RunError("observe stored no step, so nothing was learned: call super()")
         self._counters.evaluated = self._eval_clock  # a resume would come straight back here
         self._recorder.save()
         self._recorder.save_milestone_if_due()

@@ -18,7 +18,7 @@ _Q_NETWORK = (
     *("type_extractor", "size_hidden", "layer_norm", "dueling"),
     *("value_bins", "squash_values", "normalize"),
 )
-_MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck")
+_MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck", "gaussians")
 
 
 def check_settings(config: Config) -> Game:

@@ -14,7 +14,7 @@ from ..errors import RunError, no_stray_exit
 from ..runtime import log, log_to_file, warned
 from ..settings.files import as_yaml
 from ..store import code_hashes
-from ..store.checkpoints import Checkpoint
+from ..store.checkpoints import FORMAT_VERSION, Checkpoint
 from ..store.metrics import Metrics
 from ..store.run_folder import RunFolder
 from . import game_checks, preflight
@@ -143,6 +143,8 @@ def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | Non
     if checkpoint:
         step = checkpoint.counters["real_steps"]
         say(f"Resuming {folder.path} from step {step:,}.")
+        if checkpoint.format_version < FORMAT_VERSION:
+            say("An earlier release began it. It learns on by today's rules: see CHANGELOG.md.")
         recent = checkpoint.recent_metrics()
         folder.checkpoints.rewind(checkpoint)
         _repair_config(folder, checkpoint)

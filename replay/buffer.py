@@ -1,6 +1,6 @@
 """Prioritized replay (Schaul et al., 2016) on cpprb. No other module imports cpprb."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import cpprb
 import numpy as np
@@ -11,6 +11,7 @@ from .frames import FrameStore
 
 MIN_PRIORITY = 1e-3
 _NEW_SURPRISE, _MOST_SURPRISE = 1.0, 20.0  # in nats
+_GLANCE = 256  # rewards, of which the median is the usual one
 
 
 class Replay:
@@ -27,9 +28,15 @@ class Replay:
         *,
         alpha: float,
         seeded: bool = False,
+        cut_tolerance: float | None = 0.0,
     ) -> None:
         """`alpha` 0 samples uniformly. `seeded` draws from `rng`, which cpprb cannot."""
         self._capacity, self._rng, self._alpha, self._seeded = capacity, rng, alpha, seeded
+        self.cut_tolerance = cut_tolerance
+        """An n-step return ends before an action whose regret is greater, unless it is None.
+
+        With 0 that is Watkins's (1989) cut, which among near ties leaves only single steps.
+        """
         self._frames = FrameStore(spec, capacity) if spec.main.kind == "pixels" else None
         self._blank = Transitions.empty(spec)._asdict()
         columns = {
@@ -44,7 +51,8 @@ class Replay:
             else cpprb.ReplayBuffer(capacity, columns)
         )
         self._priorities = np.zeros(capacity, np.float32)  # cpprb does not give them back
-        self._rewarded = np.zeros(capacity, bool)
+        self._rewards = np.zeros(capacity, np.float32)
+        self._regrets = np.zeros(capacity, np.float32)  # as Q last saw them
         self._successors = np.zeros(capacity, np.int32)  # nor can it change what it holds
         self._new_priority = 1.0
         self._surprises = np.zeros(capacity, np.float32)  # the model's last loss on each step
@@ -55,13 +63,18 @@ class Replay:
     def __len__(self) -> int:
         return int(self._buffer.get_stored_size())
 
-    def add(self, rows: Transitions) -> None:
-        """Stores rows with a high priority, so that each is likely to be seen soon."""
+    def add(self, rows: Transitions, regrets: Array | None = None) -> None:
+        """Stores rows with a high priority, so that each is likely to be seen soon.
+
+        A regret is how far an action's value is behind the best. Until a row has one, it cuts.
+        """
         require_finite(rows.reward, "a reward sent to replay")
         require_finite(rows.obs, "an observation sent to replay")
         require_finite(rows.next_obs, "an observation sent to replay")
         rows = rows.take(slice(-self._capacity, None))
         indexes = self._store(rows._asdict(), np.full(rows.size, self._new_priority, np.float32))
+        if regrets is not None:
+            self._regrets[indexes] = regrets[-self._capacity :]
         if self._frames:
             self._frames.put(indexes, rows.obs, rows.next_obs)
 
@@ -82,20 +95,20 @@ class Replay:
     ) -> tuple[Batch, Array]:
         """Returns rows drawn by priority, in random order, and their indexes."""
         indexes = self._draw(count)
+        odds = self._favour_rewarded(indexes, self._odds, rewarded)
         # cpprb scales weights by the least priority in the whole buffer, which shrinks them all.
-        weight = self._priorities[indexes] ** np.float32(-self._alpha * beta)
-        # Rewarded steps are drawn evenly, so there is nothing to correct: they carry their share.
-        favoured = self._favour_rewarded(indexes, rewarded)
-        weight /= weight.mean() if favoured.all() else weight[~favoured].mean()
-        weight[favoured] = 1
-        first = last = self._fetch(indexes)
-        reward, discount, ends = first["reward"].copy(), np.full(count, gamma, np.float32), indexes
+        weight = (odds**-beta / np.mean(odds**-beta)).astype(np.float32)
+        ends, reward = indexes, self._rewards[indexes]
+        discount, goes_on = np.full(count, gamma, np.float32), np.ones(count, bool)
+        most = np.inf if self.cut_tolerance is None else self.cut_tolerance
         for _ in range(n_step - 1):
-            goes_on = last["successor"] > 0
-            ends = (ends + last["successor"]) % self._capacity
-            last = self._fetch(ends)
-            reward += goes_on * discount * last["reward"]
+            following = (ends + self._successors[ends]) % self._capacity
+            goes_on &= (following != ends) & (self._regrets[following] <= most)
+            ends = np.where(goes_on, following, ends)
+            reward += goes_on * discount * self._rewards[ends]
             discount[goes_on] *= gamma
+        first = self._fetch(indexes)
+        last = self._fetch(ends) if n_step > 1 else first
         discount[last["terminated"]] = 0
         obs = self._frames.get(indexes, 0) if self._frames else first["obs"]
         next_obs = self._frames.get(ends, 1) if self._frames else last["next_obs"]
@@ -111,29 +124,39 @@ class Replay:
         if self._alpha:
             self._buffer.update_priorities(indexes, priorities)
 
-    def sample_uniform(self, count: int, rewarded: float = 0.0) -> Transitions:
-        """Returns single steps, whatever their priorities."""
-        indexes = self._rng.integers(self._filled(), size=count)
-        self._favour_rewarded(indexes, rewarded)
-        return self.get(indexes)
+    def update_regrets(self, indexes: Array, regrets: Array) -> None:
+        self._regrets[indexes] = regrets
 
-    def sample_surprising(
-        self, count: int, rewarded: float = 0.0
+    def sample_uniform(self, count: int) -> Transitions:
+        """Returns single steps, whatever their priorities."""
+        return self.get(self._rng.integers(self._filled(), size=count))
+
+    def sample_for_model(
+        self, count: int, by_surprise: bool, rewarded: float = 0.0, beta: float = 1.0
     ) -> tuple[Transitions, Array, Array]:
         """Returns single steps, the weights that undo the draw's bias, and their indexes.
 
-        Half the odds go by the model's last loss, so that it sees a rare event often.
+        With `by_surprise`, half the odds go by the model's last loss, so that it sees a rare event
+        often. That is always undone, and the favour of rewarded steps by the power `beta`.
         """
-        surprises = self._surprises[: self._filled()]
-        odds = surprises / surprises.mean() + 1
-        mass = np.cumsum(odds, dtype=float)
-        indexes = np.searchsorted(mass, self._rng.random(count) * mass[-1])
-        weight = 2 / odds[indexes]
-        weight[self._favour_rewarded(indexes, rewarded)] = 1
-        return self.get(indexes), weight, indexes
+        odds = np.ones(self._filled(), np.float32)
+        if by_surprise:
+            surprises = self._surprises[: len(odds)]
+            odds = (surprises / surprises.mean() + 1) / 2
+            mass = np.cumsum(odds, dtype=float)
+            indexes = np.searchsorted(mass, self._rng.random(count) * mass[-1])
+        else:
+            indexes = self._rng.integers(len(odds), size=count)
+        favoured = self._favour_rewarded(indexes, odds.__getitem__, rewarded)
+        weight = (odds[indexes] / favoured) ** beta / odds[indexes]
+        return self.get(indexes), weight.astype(np.float32), indexes
 
     def update_surprises(self, indexes: Array, losses: Array) -> None:
         self._surprises[indexes] = np.clip(losses, MIN_PRIORITY, _MOST_SURPRISE)
+
+    @property
+    def rewards(self) -> Array:
+        return self._rewards[: len(self)]
 
     @property
     def priorities(self) -> Array:
@@ -172,12 +195,16 @@ class Replay:
         ) % self._capacity
         if len(indexes):
             columns = {name: rows[name] for name in self._columns}
-            self._buffer.add(**columns, **({"priorities": priorities} if self._alpha else {}))
+            columns |= {"priorities": priorities} if self._alpha else {}
+            # cpprb gives priorities to the wrong rows in an add that wraps its ring.
+            room = self._capacity - int(indexes[0])
+            for part in (slice(room), slice(room, None))[: 1 + (len(indexes) > room)]:
+                self._buffer.add(**{name: column[part] for name, column in columns.items()})
             self._priorities[indexes] = priorities
-            self._surprises[indexes] = _NEW_SURPRISE
+            self._surprises[indexes], self._regrets[indexes] = _NEW_SURPRISE, np.inf
             self._successors[indexes] = rows["successor"]
             self.added += len(indexes)
-            self._rewarded[indexes] = columns["reward"] != 0
+            self._rewards[indexes] = columns["reward"]
         return indexes
 
     def _filled(self) -> int:
@@ -190,7 +217,7 @@ class Replay:
         if not self._alpha:
             return self._rng.integers(size, size=count)
         if self._seeded:
-            mass = np.cumsum(self._priorities[:size] ** np.float32(self._alpha), dtype=float)
+            mass = np.cumsum(self._odds(slice(size)), dtype=float)
             marks = (np.arange(count) + self._rng.random(count)) * (mass[-1] / count)
             indexes = np.searchsorted(mass, marks)
         else:
@@ -198,13 +225,24 @@ class Replay:
         # Both draws are stratified, and so come out sorted by age.
         return self._rng.permutation(np.minimum(indexes, size - 1))
 
-    def _favour_rewarded(self, indexes: Array, share: float) -> Array:
-        """Replaces about `share` of the indexes by those of rewarded steps, and says which."""
-        replaced = np.zeros(len(indexes), bool)
-        if share and len(candidates := np.flatnonzero(self._rewarded[: len(self)])):
-            replaced = self._rng.random(len(indexes)) < share
-            indexes[replaced] = self._rng.choice(candidates, replaced.sum())
-        return replaced
+    def _odds(self, rows: Array | slice) -> Array:
+        return np.asarray(self._priorities[rows] ** np.float32(self._alpha))
+
+    def _favour_rewarded(
+        self, indexes: Array, odds: Callable[[Array | slice], Array], share: float
+    ) -> Array:
+        """Replaces about `share` of the indexes by those of steps with an unusual reward.
+
+        The indexes were drawn by `odds`. Returns their odds now, on the same scale.
+        """
+        rewards = self.rewards
+        usual = np.median(rewards[:: len(rewards) // _GLANCE + 1]) if share else 0
+        if not share or not len(candidates := np.flatnonzero(rewards != usual)):
+            return odds(indexes)
+        replaced = self._rng.random(len(indexes)) < share
+        indexes[replaced] = self._rng.choice(candidates, replaced.sum())
+        each = odds(slice(len(rewards))).sum() / len(candidates)
+        return np.asarray((1 - share) * odds(indexes) + share * each * (rewards[indexes] != usual))
 
     def _fetch(self, indexes: Array) -> dict[str, Array]:
         found = self._buffer._encode_sample(indexes)

@@ -142,14 +142,25 @@ class LearningSettings:
     lr_final_share: float = setting(0.05, "the share of lr left at the end", least=0, most=1)
     gamma: float = setting(0.9, "the discount", least=0, most=1)
     n_step: int = setting(1, "rewards summed before bootstrapping", least=1, most=100)
+    cut_tolerance: float | None = setting(
+        0.05,
+        "end an n-step return before an action this many reward units behind; None is never",
+        least=0,
+    )
     action_gap: float = setting(
         0.5, "advantage learning: how much to widen the best action's lead", least=0, most=0.99
     )
-    huber_delta: float = setting(
-        1.0, "TD errors beyond this count linearly, which underrates rare disasters", above=0
+    huber_delta: float | None = setting(
+        None, "at first, TD errors beyond this count linearly; None is squared error", above=0
     )
     huber_final: float | None = setting(
-        None, "what huber_delta grows to, from 70% to 90% of the run", above=0
+        None, "what huber_delta grows to; None is squared error, which finds the mean", above=0
+    )
+    anneal_share: float = setting(
+        0.5, "the share of the run over which huber_delta grows, and priority_beta", above=0, most=1
+    )
+    real_finish: float = setting(
+        0.3, "the last share of the run, in which Q turns to single real steps", least=0, most=1
     )
     size_batch: int = setting(64, "transitions in an update, real and imagined together", least=1)
     updates_per_step: float = setting(0.5, "Q updates for each real step", above=0, most=1000)
@@ -162,6 +173,9 @@ class LearningSettings:
     epsilon_final: float = setting(0.05, "the final chance of a random action", least=0, most=1)
     epsilon_share: float = setting(
         0.15, "the share of the run over which epsilon falls from 1", above=0, most=1
+    )
+    epsilon_unrewarded: float = setting(
+        1.0, "the least epsilon until two real rewards have differed", least=0, most=1
     )
     novelty: float = setting(
         0.0, "the share of exploring actions that go by visit counts", least=0, most=1
@@ -181,7 +195,7 @@ class ReplaySettings:
     prioritized_imagined: bool = setting(True, "sample imagined transitions by priority")
     rewarded_share: float = setting(
         0.125,
-        "the share of real transitions drawn from rewarded ones; a bias if rewards are random",
+        "the share of real transitions drawn from those with unusual rewards",
         least=0,
         most=1,
     )
@@ -201,7 +215,7 @@ class DynaSettings:
     )
     world_model: str = setting(
         "mixture",
-        "grid, mixture, chained, bottleneck, mlp, pixels or module:Class",
+        "grid, mixture, bottleneck, mlp, pixels or module:Class",
         reader=values.code,
     )
     size_ensemble: int = setting(
@@ -216,6 +230,9 @@ class DynaSettings:
         least=0,
     )
     size_model: int = setting(16, "the world model's width", least=4, most=4096)
+    gaussians: int = setting(
+        8, "how many make up the model of a vector's change", least=1, most=64, before=1
+    )
     size_bottleneck: int = setting(8, "cells that the bottleneck model selects", least=1)
     lr_model: float = setting(3e-3, "the model's learning rate at the start", above=0)
     size_batch_model: int = setting(32, "real transitions in a model update", least=1)

@@ -14,7 +14,7 @@ _OF_DYNA = (
 _OF_THE_LEARNED_MODEL = (
     *("world_model", "size_ensemble", "uncertainty_limit", "size_model", "size_bottleneck"),
     *("lr_model", "size_batch_model", "model_updates_per_step", "model_warmup", "max_model_error"),
-    *("model_settles", "prioritized_model", "rearranged_starts"),
+    *("model_settles", "prioritized_model", "rearranged_starts", "gaussians"),
 )
 _OF_PROCESSES = ("gpu_explorer", "gpu_evaluator", "env_pipeline", "max_restarts")
 _DYNA_HOOKS = {"rollout_starts", "rollout_actions", "stop_rollouts", "imagine", "observe_imagined"}
@@ -62,6 +62,11 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("rearranged_starts",), "dyna_source is env"
     if config.value_bins:
         yield ("huber_delta", "huber_final"), "value_bins are learned by cross-entropy"
+        yield ("action_gap",), "value_bins have no room for it"
+    if config.n_step == 1:
+        yield ("cut_tolerance",), "n_step is 1"
+    if not config.huber_delta:
+        yield ("huber_final",), "huber_delta is None"
     if config.freq_eval:
         yield ("eval_every_steps",), "freq_eval replaces it"
     if not config.listen:

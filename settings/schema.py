@@ -14,7 +14,8 @@ ADDED = frozenset(
         *("inline", "eager", "wrappers", "frame_stack", "read_as", "action_mask", "atari_protocol"),
         *("normalize", "huber_delta", "novelty", "persistence", "size_ensemble", "eval_epsilon"),
         *("uncertainty_limit", "model_settles", "prioritized_model", "rearranged_starts"),
-        "huber_final",
+        *("huber_final", "cut_tolerance", "anneal_share", "gaussians", "real_finish"),
+        "epsilon_unrewarded",
     )
 )
 """The settings that the first release's config.yaml lacks. Each new setting belongs here."""

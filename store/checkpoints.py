@@ -17,7 +17,7 @@ from ..runtime import log
 from ..specs import Array, Spec
 from . import atomic
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _META = "meta.json"
 _OURS = re.compile(r"(step_\d+|milestone_\d+|best)\.npz(\.damaged|\.partial)?")
 

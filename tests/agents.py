@@ -27,9 +27,9 @@ class FakeQUpdate:
         self.batches, self.error = [], error
         self.optimizer = SimpleNamespace(variables=[FakeVariable()])
 
-    def __call__(self, batches, lr, done):
+    def __call__(self, batches, lr, done, lag):
         self.batches.append(batches)
-        return self.error(batches), {}
+        return self.error(batches), np.zeros(batches.action.shape), {}
 
 
 class FakeModelTrainer:
@@ -40,6 +40,9 @@ class FakeModelTrainer:
         return {"model": [FakeVariable()]}
 
     def set_reward_unit(self, unit):
+        pass
+
+    def note_evidence(self, steps, rewards):
         pass
 
     def update(self, transitions, lr, count=1, weight=None):
@@ -54,6 +57,7 @@ def fake_network():
         weights=[FakeVariable()],
         trainable_weights=[],
         reward_unit=None,
+        huber_delta=FakeVariable(),
         encoder=SimpleNamespace(focus=lambda grids: grids[..., 0] == 1),
         observe=lambda steps: None,
         set_reward_unit=lambda unit: None,
@@ -75,6 +79,7 @@ def fake_learner(spec, config, dynamics=None, method=None):
     agent = method(Parts(config, spec, rng, fake_network(), dynamics, learning))
     agent.setup()
     agent.q_update = FakeQUpdate()
+    agent.q_values = lambda obs: np.zeros((len(obs), spec.num_actions))
     return agent
 
 

@@ -86,7 +86,7 @@ def test_n_step_returns_cross_chunks_and_explorers(envs, size):
     replay = Replay(Spec("vector", (2,), 2), 100, np.random.default_rng(0), alpha=0)
     for turn in range(2 * envs * 9):  # to the end of an episode in every environment
         chunk, _ = (explorer := explorers[turn % 2]).collect(always(0), size, size)
-        replay.add(chunk)
+        replay.add(chunk, regrets=np.zeros(chunk.size))
         replay.link(explorer.stream(chunk), chunk)
     batch, _ = replay.sample(1000, 1.0, 1.0, 3)
     assert (batch.reward == 7 * (3 - batch.obs[:, 1])).all()

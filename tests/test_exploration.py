@@ -1,13 +1,19 @@
 """Ways to explore."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
+from benchmarks.finite_games import Finite
 from dyna_dqn.agents.dqn import DQN
-from dyna_dqn.agents.novelty import Detours
+from dyna_dqn.agents.novelty import Detours, Novelty
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
+from dyna_dqn.mp.env_generator import LevelSource
+from dyna_dqn.mp.explorer import Explorer
+from dyna_dqn.mp.messages import Collect
 from dyna_dqn.specs import Spec
 from tests.agents import fake_actor
 
@@ -62,3 +68,21 @@ def test_persistence_keeps_an_action_up_for_as_long_as_its_odds_say():
     taken = actions([[0]] * 8, 2000, persistence=3)
     assert (taken[1:] != taken[:-1]).mean() == pytest.approx(0.8 * 49 / 66, abs=0.015)
     assert not actions([[0]] * 8, 50, epsilon=0, persistence=3).any()
+
+
+def test_an_action_is_not_kept_up_beyond_its_episode():
+    """Every episode is one step, so each action is drawn afresh."""
+    config = Config(game=partial(Finite, "Gamble", "vector"), method="DQN", envs_per_explorer=1)
+    game = open_game(config)
+    explorer = Explorer(game, fake_actor(game.spec, config, method=DQN), LevelSource(game), 0)
+    actions = explorer.work(Collect(2000, 2000, epsilon=1, model_ready=False)).transitions.action
+    assert config.persistence > 1
+    assert (actions[1:] == actions[:-1]).mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_each_class_has_counts_of_its_own():
+    spec, rng = Spec("discrete", (1,), 2, (8,)), np.random.default_rng(0)
+    novelty, obs = Novelty(spec, focus=None), np.arange(8, dtype=np.int32)[:, None]
+    novelty.remember(obs, obs[:, 0] % 2)
+    for _ in range(10):
+        assert novelty.least_tried(obs, rng).tolist() == [1, 0] * 4

@@ -19,6 +19,7 @@ BRIEF = {
     "size_batch": 8,
     "size_batch_model": 8,
     "model_warmup": 4,
+    "real_finish": 0,
     "model_updates_per_step": 0.06,
     "imagined_per_step": 0.5,
     "rollouts_per_order": 16,

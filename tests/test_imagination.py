@@ -60,9 +60,14 @@ def test_rollouts_chain_until_termination_or_the_horizon():
 
 def test_an_n_step_return_never_includes_a_later_exploring_action():
     rows, _ = rollouts(Altered())
-    linked = np.flatnonzero(rows.successor)
-    assert (rows.action[linked + rows.successor[linked]] == 2).all()
-    assert len(linked) == (rows.action[len(STARTS) :] == 2).sum() > 50
+    agent = fake_learner(GAME.spec, GAME.config.replace(learn_dyna_model=False, n_step=2))
+    agent.q_values = lambda obs: np.eye(3)[[2] * len(obs)]
+    agent.observe_imagined(rows, 0)
+    batch, first = agent.imagined_replay.sample(2000, 1.0, 0.5, 2)
+    second = first + rows.successor[first]
+    last = np.where(rows.action[second] == 2, second, first)
+    assert (batch.next_obs == rows.next_obs[last]).all()
+    assert 0 < (last != first).sum() < (second != first).sum()
 
 
 @pytest.mark.parametrize(
@@ -167,22 +172,14 @@ def test_planes_that_are_no_stack_of_frames_are_not_trusted():
     assert trust.reliance(GAME.config) == 0
 
 
-@pytest.mark.parametrize(
-    ("rewards", "ends", "used"),
-    [
-        ((-1, -1, -1), False, [0, 0, 0]),
-        ((-1, -1, -1), True, [0, 32, 32]),
-        ((-1, -2, -1), False, [0, 32, 32]),
-        ((0, 0, 0), False, [32, 32, 32]),
-        ((1, -1, -1), False, [32, 32, 32]),
-    ],
-)
-def test_imagined_steps_wait_while_every_real_one_costs_the_same(rewards, ends, used):
-    agent = fake_learner(GAME.spec, GAME.config.replace(learn_dyna_model=False, return_min=None))
-    agent.observe_imagined(Transitions.empty(GAME.spec, 4), 0)
-    for number, reward in enumerate(rewards):
-        chunk = Transitions.empty(GAME.spec, 4)
-        chunk.reward[:], chunk.terminated[0] = reward, ends and number == 1
-        agent.count_steps(chunk.size, 0)
+@pytest.mark.parametrize("shift", [0, -1, 5])
+def test_epsilon_waits_until_two_rewards_have_differed_whatever_their_level(shift):
+    config = GAME.config.replace(method="DQN", steps_stop=100, epsilon_share=0.5, epsilon_final=0)
+    agent, epsilons = fake_learner(GAME.spec, config), []
+    for reward in (0, 0, -1, 0):
+        chunk = Transitions.empty(GAME.spec, 10)
+        chunk.reward[:] = shift + reward
         agent.observe(chunk)
-        assert agent.batch_sources()[1][1] == used[number]
+        agent.count_steps(chunk.size, 0)
+        epsilons.append(agent.counters.epsilon)
+    assert epsilons == pytest.approx([1, 1, 0.8, 0.6])

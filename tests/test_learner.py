@@ -9,7 +9,7 @@ import pytest
 from dyna_dqn.agents import weights
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
-from dyna_dqn.errors import RunError
+from dyna_dqn.errors import RunError, UsageError
 from dyna_dqn.mp.channels import Channels
 from dyna_dqn.mp.context import workers
 from dyna_dqn.mp.learner import Learner
@@ -38,7 +38,7 @@ class Rig:
         base |= {"size_chunk": 50, "size_batch": 8, "updates_per_step": 0.5, "updates_per_call": 4}
         base |= {"model_warmup": 20, "imagined_per_step": 2, "imagined_share": 0.25}
         base |= {"model_updates_per_step": 0.1, "rollouts_per_order": 10, "eval_every_steps": 400}
-        config = Config(**base | settings)
+        config = Config(**base | {"real_finish": 0} | settings)
         self.game, self.saved, self._mishap = open_game(config), CheckpointManager(folder), mishap
         self.orders, self.steps_made, self.model_updates_at_first_rollout = [], 0, None
         self.channels = Channels.create(queue.Queue, workers(config))
@@ -99,10 +99,18 @@ def test_priorities_are_updated_in_both_buffers(tmp_path):
         assert dict(buffer.state())["priorities"].max() == pytest.approx(error, abs=0.01)
 
 
-def test_an_imagined_reward_is_never_larger_than_the_largest_real_one(tmp_path):
+def test_a_bonus_on_imagined_rewards_is_kept_whole(tmp_path):
     rig = Rig(tmp_path).run()
-    rig.agent.observe_imagined(rig._rows(10, -1000), 0)
-    assert dict(rig.agent.imagined_replay.state())["reward"].min() == -REAL
+    rig.agent.observe_imagined(rig._rows(10, 1000), 0)
+    assert rig.agent.imagined_replay.rewards.max() == 1000
+
+
+def test_a_run_ends_on_real_steps_alone(tmp_path):
+    """The share falls from step 600 to step 800. Updates begin at step 200."""
+    rig = Rig(tmp_path, real_finish=0.4, imagined_share=1).run()
+    shares = [(batch.reward == IMAGINED).mean() for batch in rig.agent.q_update.batches]
+    assert shares[40] == 1 and shares[60] == 0.5 and shares[75:] == [0] * 25
+    assert rig.counters.imagined_steps < 2 * (800 - 200)
 
 
 def test_model_updates_thin_out_once_the_model_has_settled(tmp_path, monkeypatch):
@@ -195,6 +203,7 @@ def test_without_saved_replay_there_is_a_pause_and_no_burst(tmp_path):
 
 def test_schedules_follow_the_limit_that_the_run_will_reach():
     settings = {"epsilon_share": 0.5, "epsilon_final": 0.2, "lr_final_share": 0.1}
+    settings |= {"anneal_share": 0.75}
     config = Config(steps_stop=10**9, steps_max=1000, priority_beta=0.4, **settings)
     agent = fake_learner(open_game(config).spec, config)
 
@@ -204,8 +213,17 @@ def test_schedules_follow_the_limit_that_the_run_will_reach():
 
     assert after(250)[0] == 1  # nothing has paid yet
     agent.counters.rewarded = True
-    assert after(250) == pytest.approx([0.6, 0.7, 0.55])
+    assert after(250) == pytest.approx([0.6, 0.8, 0.55])
     assert after(500) == pytest.approx([0.2, 1, 0.1])
+
+
+@pytest.mark.parametrize(("final", "deltas"), [(None, [4, np.inf, np.inf]), (2, [2, 2, 2])])
+def test_the_huber_loss_becomes_squared_error_unless_it_is_told_to_stay(final, deltas):
+    config = Config(steps_stop=1000, anneal_share=0.5, huber_delta=2, huber_final=final)
+    agent = fake_learner(open_game(config).spec, config)
+    for delta in deltas:
+        agent.count_steps(250, 0)
+        assert agent.schedules.huber_delta == pytest.approx(delta)
 
 
 def test_a_leavers_orders_go_to_another_and_weights_are_sent_once():
@@ -298,3 +316,26 @@ def test_the_imagined_transitions_that_updates_used_are_counted(tmp_path):
     rig = Rig(tmp_path).run()
     used = sum((batches.reward == IMAGINED).sum() for batches in rig.agent.q_update.batches)
     assert rig.counters.imagined_used == used > 0
+
+
+def test_an_observe_that_stores_nothing_fails_the_run(tmp_path):
+    rig = Rig(tmp_path, method="DQN")
+    rig.agent.observe = lambda transitions: None
+    with pytest.raises(RunError, match="observe stored no step"):
+        rig.run()
+
+
+@pytest.mark.parametrize("hook", ["observe", "observe_imagined"])
+def test_an_action_that_the_game_lacks_is_never_stored(tmp_path, hook):
+    rig = Rig(tmp_path)
+    (rows := rig._rows(10, REAL)).action[3] = 2
+    with pytest.raises(UsageError, match=f"{hook} must .* actions from 0 to 1"):
+        getattr(rig.agent, hook)(rows, *[0] * (hook != "observe"))
+    assert len(rig.agent.replay) == len(rig.agent.imagined_replay) == 0
+
+
+def test_nan_is_never_taken_for_the_best_value(tmp_path):
+    agent = Rig(tmp_path).agent
+    agent.q_values = lambda obs: np.array([[1, np.nan]])
+    with pytest.raises(RunError, match="q_values gave NaN"):
+        agent.greedy_actions(np.zeros((1, 4)))

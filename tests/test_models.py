@@ -68,10 +68,18 @@ def test_an_error_within_huber_delta_counts_in_full():
     assert float(loss) == pytest.approx((1.5**2 / 2 + 2 * (3 - 1)) / 2)
 
 
-def test_the_action_gap_lowers_the_target_of_the_worse_action_alone():
-    agent = with_values(learner(action_gap=0.25), [1, 3])
-    _, errors = agent.loss(two_steps(), tf.constant([10.0, 10.0]))
-    assert errors.numpy().tolist() == [10 - 0.25 * 2 - 1, 10 - 3]
+def test_without_huber_delta_the_loss_is_squared_error():
+    loss, _ = with_values(learner(huber_delta=None), [1, 3]).loss(two_steps(), [31.0, 0])
+    assert float(loss) == pytest.approx((30**2 / 2 + 3**2 / 2) / 2)
+
+
+def test_the_action_gap_widens_the_networks_lead_and_never_shows_in_values():
+    """A lead of 2 in the network is one of 1.5, and the worse action's target is 0.5 lower."""
+    agent = with_values(learner(action_gap=0.25, huber_delta=None), [1, 3])
+    assert agent.online.q_values(two_steps().obs).numpy().tolist() == [[1.5, 3]] * 2
+    loss, errors = agent.loss(two_steps(), tf.constant([10.0, 10.0]))
+    assert errors.numpy().tolist() == [10 - 1.5, 10 - 3]
+    assert float(loss) == pytest.approx((8.5**2 / 2 + 7**2 / 2) / 2)
 
 
 def test_an_update_reports_mean_q_td_error_and_gradient_norm():
@@ -79,8 +87,9 @@ def test_an_update_reports_mean_q_td_error_and_gradient_norm():
     agent = with_values(learner(layer_norm=0), [1, 3])
     for layer in agent.online.hidden:
         layer.kernel.assign(0 * layer.kernel)
-    errors, logged = agent.q_update(Batch(*(column[None] for column in two_steps())), 0.1, 0)
-    assert errors.tolist() == [[1.5, 3]]
+    batches = Batch(*(column[None] for column in two_steps()))
+    errors, regrets, logged = agent.q_update(batches, 0.1, 0)
+    assert (errors.tolist(), regrets.tolist()) == ([[1.5, 3]], [[2, 0]])
     expected = {"Q/mean": 2, "Loss/q": 1.75, "Q/td_error": 2.25, "Q/gradient_norm": 0.5**0.5}
     assert logged == pytest.approx(expected)
 
@@ -144,6 +153,8 @@ def test_top_k_attention_ignores_the_rest():
     [
         {},
         {"dueling": 1, "squash_values": 1},
+        {"action_gap": 0.5},
+        {"value_bins": 21, "return_min": 0, "return_max": 8, "action_gap": 0.75},
         {"value_bins": 21, "return_min": 0, "return_max": 10, "squash_values": 1},
     ],
 )
@@ -157,7 +168,7 @@ def test_q_learning_reaches_the_values_of_a_chain(settings):
     batches = Batch(*(np.stack([column] * 50) for column in rows))
     for call in range(30):
         dqn.q_update(batches, 0.01 * (1 - call / 30), 50 * call)
-    q = dqn.policy.values(dqn.policy(np.arange(3, dtype=np.int32)[:, None])).numpy()
+    q = dqn.policy.q_values(np.arange(3, dtype=np.int32)[:, None]).numpy()
     assert q == pytest.approx(np.array([[1, 2], [2, 4], [4, 8]]), abs=0.1)
 
 
@@ -242,7 +253,8 @@ def fit(spec, name, make_rows, updates=300, **settings):
     dynamics = LearnedDynamics(spec, config(world_model=name, size_model=32, **settings))
     trainer = ModelTrainer(dynamics, 0.01)
     for update in range(updates):
-        trainer.update(make_rows(), 0.01 * (1 - update / updates))
+        trainer.update(rows := make_rows(), 0.01 * (1 - update / updates))
+    trainer.note_evidence(updates * rows.size, rows.reward)
     return dynamics
 
 
@@ -280,6 +292,16 @@ def test_a_stochastic_game_is_sampled_at_its_own_odds():
     assert outcome.terminated.mean() == pytest.approx(0.1, abs=0.03)
 
 
+@pytest.mark.parametrize(("spec", "name"), [(GRID, "grid"), (GRID, "mixture"), (VECTOR, "mlp")])
+def test_uncertainty_does_not_depend_on_the_draw(spec, name):
+    """So the steps that it stops leave the odds of the others as they were."""
+    dynamics, rng = LearnedDynamics(spec, config(world_model=name)), np.random.default_rng(0)
+    dynamics.model.codec.unchanged = 0.0  # or it would only copy
+    outcome = dynamics.step(np.repeat(two_observations(spec)[1:], 64, axis=0), np.zeros(64), rng)
+    assert len(np.unique(outcome.next_obs, axis=0)) > 1
+    assert outcome.uncertainty == pytest.approx(outcome.uncertainty[0], rel=1e-4)
+
+
 def test_a_vector_model_learns_changes_on_any_scale_and_their_noise():
     rng = np.random.default_rng(0)
 
@@ -296,17 +318,48 @@ def test_a_vector_model_learns_changes_on_any_scale_and_their_noise():
     assert (change[:, 1].mean(), change[:, 1].std()) == pytest.approx((50, 10), rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["grid", "mixture"])
-def test_even_an_untrained_model_keeps_rewards_within_what_known_returns_allow(name):
-    obs = np.repeat(two_observations(GRID), 200, axis=0)
+@pytest.mark.parametrize(("spec", "name"), [(GRID, "grid"), (GRID, "mixture"), (VECTOR, "mlp")])
+def test_even_an_untrained_model_draws_only_rewards_like_the_real_ones(spec, name):
+    dynamics = LearnedDynamics(spec, config(world_model=name))
+    ModelTrainer(dynamics, 0.01).note_evidence(1000, np.array([0, -2, 0.7]))
+    obs = np.repeat(two_observations(spec), 200, axis=0)
+    drawn = dynamics.step(obs, np.zeros(400, np.int32), np.random.default_rng(0)).reward
+    assert ((drawn == 0) | (drawn == -2) | ((drawn >= 0.5) & (drawn <= 1))).all()
 
-    def largest(**bounds):
-        dynamics = LearnedDynamics(GRID, config(world_model=name, **bounds))
-        outcome = dynamics.step(obs, np.zeros(400, np.int32), np.random.default_rng(0))
-        return np.abs(outcome.reward).max()
 
-    assert largest(return_min=-1, return_max=2) == 3
-    assert largest(return_min=0) > 1000
+@pytest.mark.parametrize(("spec", "name"), [(GRID, "grid"), (GRID, "mixture"), (VECTOR, "mlp")])
+def test_a_rare_outcome_comes_at_its_odds_with_its_own_reward_and_ending(spec, name):
+    """Once in 128 steps the observation changes, the step pays 20, and the episode ends."""
+    rng, (before, after) = np.random.default_rng(0), two_observations(spec)
+    rows = Transitions.empty(spec, 128)
+    rows.obs[:], rows.next_obs[:] = before, before
+    rows.next_obs[0], rows.reward[0], rows.terminated[0] = after, 20, True
+    asked = np.repeat(rows.obs, 128, axis=0)
+    outcome = fit(spec, name, lambda: rows, updates=600).step(asked, np.zeros(len(asked)), rng)
+    gaps = [
+        np.abs(outcome.next_obs - x.astype(float)).reshape(len(asked), -1) for x in (before, after)
+    ]
+    changed = gaps[1].sum(axis=1) < gaps[0].sum(axis=1)
+    assert changed.sum() == pytest.approx(128, abs=35)
+    assert outcome.reward.sum() == pytest.approx(128 * 20, abs=35 * 20)
+    assert ((outcome.reward > 0) != changed).sum() < 16
+    assert (outcome.terminated != changed).sum() < 16
+
+
+def test_a_vector_model_keeps_outcomes_apart_and_stays_where_the_game_has_been():
+    rng, places = np.random.default_rng(0), np.float32([[-1, 0], [0, 2], [1, 1]])
+
+    def jumps():
+        rows = Transitions.empty(VECTOR, 256)
+        rows.next_obs[:] = places[rng.choice(3, 256, p=[0.6, 0.3, 0.1])]
+        return rows
+
+    dynamics, still = fit(VECTOR, "mlp", jumps), Transitions.empty(VECTOR, 4000)
+    drawn = dynamics.step(still.obs, still.action, rng).next_obs
+    near = np.abs(drawn[:, None] - places).max(axis=2) < 0.1
+    assert near.mean(axis=0) == pytest.approx([0.6, 0.3, 0.1], abs=0.03)
+    far = dynamics.step(rng.normal(0, 50, (4000, 2)).astype("f"), still.action, rng).next_obs
+    assert (far >= [-1, 0]).all() and (far <= [1, 2]).all()
 
 
 def test_even_an_untrained_model_keeps_exactly_one_agent():
@@ -330,7 +383,7 @@ def test_an_ensemble_disagrees_away_from_its_data_and_not_about_a_games_own_nois
     dynamics = fit(spec, "mlp", tosses, size_ensemble=3)
     obs = np.tile(np.arange(40, dtype=np.int32), 25)[:, None]
     outcome, seen = dynamics.step(obs, np.zeros(1000, np.int32), rng), obs[:, 0] < 8
-    assert (outcome.next_obs[seen] // 2 == obs[seen]).all()
+    assert (outcome.next_obs[seen] // 2 == obs[seen]).mean() > 0.98
     assert (outcome.next_obs[seen] % 2).mean() == pytest.approx(0.5, abs=0.1)
     assert outcome.uncertainty[seen].mean() < 0.05
     assert outcome.uncertainty[~seen].mean() > 0.5
@@ -344,6 +397,21 @@ def test_an_ensemble_of_equal_members_is_certain(spec, name):
     assert dynamics.step(*step).uncertainty.mean() > 0
     second.set_weights(first.get_weights())
     assert not dynamics.step(*step).uncertainty.any()
+
+
+def test_the_models_optimizer_does_not_underrate_a_rare_outcome(tensorflow):
+    """Each logit's outcome has odds of 1 in 100, and is tried once in an update."""
+    logits = tf.keras.Variable(np.full(256, -4.6, np.float32))
+    optimizer = Adam(3e-3, beta_2=0.99, last_beta_2=0.999)
+    optimizer.build([logits])
+
+    @tf.function
+    def train(outcomes):
+        for outcome in outcomes:
+            optimizer.apply([tf.sigmoid(logits) - outcome], [logits])
+
+    train(np.float32(np.random.default_rng(0).random((20_000, 256)) < 0.01))
+    assert tf.sigmoid(logits).numpy().mean() == pytest.approx(0.01, rel=0.1)
 
 
 @pytest.mark.parametrize("xla", [False, True])

@@ -263,14 +263,15 @@ def test_prioritized_starts_follow_the_td_errors():
 
 @pytest.mark.parametrize(("method", "linked"), [(Dyna, 0.5), (UncutReturns, 1)])
 def test_uncut_returns_run_through_exploring_actions(method, linked):
-    class Still:
-        def step(self, obs, action, rng):
-            return Outcome(obs, 0 * obs[:, 0], action < 0, 0 * obs[:, 0])
-
     config = Config(game="CartPole-v1", method=method)
-    agent = fake_actor(open_game(config).spec, config, Still(), method)
-    steps = agent.imagine(np.zeros((2000, 4), np.float32), horizon=2, epsilon=1).transitions
-    assert (steps.successor[:2000] > 0).mean() == pytest.approx(linked, abs=0.05)
+    agent = fake_learner(spec := open_game(config).spec, config, method=method)
+    agent.q_values = lambda obs: np.eye(2)[[0] * len(obs)]
+    agent.trust.errors = [0, 0, 0]
+    steps = Transitions.empty(spec, 2000)
+    steps.successor[:1000], steps.action[1500:] = 1000, 1
+    agent.observe_imagined(steps, 0)
+    batch, places = agent.imagined_replay.sample(4000, 1.0, 0.5, 2)
+    assert (batch.discount[places < 1000] == 0.25).mean() == pytest.approx(linked, abs=0.05)
 
 
 def test_the_disagreement_cut_tightens_with_depth():

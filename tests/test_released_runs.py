@@ -8,30 +8,36 @@ import shutil
 import numpy as np
 import pytest
 
-from dyna_dqn import api, config, plugins
-from dyna_dqn.agents import weights
+from dyna_dqn import api, config
 from dyna_dqn.main import main
 from dyna_dqn.mp import preflight
 from dyna_dqn.mp.learner import prepare_agent
 from dyna_dqn.settings.files import read_settings
 from dyna_dqn.store.checkpoints import FORMAT_VERSION
 from dyna_dqn.store.run_folder import RunFolder, open_checkpoint
+from tests.released import computed
 from tests.runs import ROOT, assert_steps_only_rise, train
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format_1"
-OUTPUTS = json.loads((FORMAT_1 / "outputs.json").read_text())
+FIRST_GAMES = sorted(path.name for path in FORMAT_1.iterdir() if path.is_dir())
 RUNS = sorted(path for path in FORMAT_1.parent.glob("format_*/*") if path.is_dir())
+every_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
 
 
-@pytest.mark.parametrize("game", OUTPUTS)
-def test_the_networks_give_what_they_gave_in_their_release(tensorflow, xla, game):
-    policy = api.load_policy(FORMAT_1 / game / "DQN_Dyna/default/0")
-    with policy.game.make() as env:
-        obs = policy.game.encode([env.reset(seed=seed)[0] for seed in range(4)])
-    assert policy.q_values(obs) == pytest.approx(np.array(OUTPUTS[game]["q_values"]), abs=1e-4)
-    imagined = policy.dynamics.step(obs, np.arange(4) % 2, np.random.default_rng(0)).next_obs
-    sums = imagined.reshape(4, -1).sum(axis=1)
-    assert sums == pytest.approx(np.array(OUTPUTS[game]["next_obs"]), abs=1e-4)
+def assert_computes_as_released(folder, run):
+    """Releases before format 3 showed Q-values with the action gap in them."""
+    theirs = json.loads((run.parent / "outputs.json").read_text())[run.name]
+    old, q = open_checkpoint(run / "DQN_Dyna/default/0"), np.array(theirs["q_values"])
+    if old.format_version < 3:
+        q += old.meta["config"]["action_gap"] * (q.max(axis=1, keepdims=True) - q)
+    ours = computed(folder)
+    assert np.array(ours["q_values"]) == pytest.approx(q, abs=1e-4)
+    assert np.array(ours["losses"]) == pytest.approx(np.array(theirs["losses"]), abs=1e-4)
+
+
+@every_run
+def test_the_networks_give_what_they_gave_in_their_release(tensorflow, xla, run):
+    assert_computes_as_released(run / "DQN_Dyna/default/0", run)
 
 
 @pytest.fixture
@@ -56,7 +62,7 @@ def copy_of(fixture, game, logdir):
     return folder, words
 
 
-@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
+@every_run
 def test_after_an_upgrade_the_same_command_finds_it_finished(run, upgraded, tmp_path, capsys):
     folder, words = copy_of(run.parent, run.name, tmp_path)
     before = (folder / "config.yaml").read_text(), (folder / "summary.json").read_text()
@@ -66,34 +72,38 @@ def test_after_an_upgrade_the_same_command_finds_it_finished(run, upgraded, tmp_
     assert before == ((folder / "config.yaml").read_text(), (folder / "summary.json").read_text())
 
 
-@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
-def test_after_an_upgrade_the_same_command_resumes_it(run, upgraded, tmp_path, tensorflow):
+@every_run
+def test_after_an_upgrade_the_same_command_resumes_it(run, upgraded, tmp_path, tensorflow, capsys):
     folder, words = copy_of(run.parent, run.name, tmp_path)
     (folder / "summary.json").unlink()  # as if it had been killed in its last evaluation
     old = open_checkpoint(folder)
     assert main([*words, "--inline", "1"]) == 0
+    assert ("by today's rules" in capsys.readouterr().out) == (old.format_version < FORMAT_VERSION)
     new = open_checkpoint(folder)
     assert new.format_version == FORMAT_VERSION
     changed = {name for name, x in old.meta["config"].items() if new.meta["config"][name] != x}
     assert changed <= {"logdir", "inline"}
-    for name in old:
-        assert np.array_equal(np.sort(old[name], None), np.sort(new[name], None)), name
+    assert_computes_as_released(folder, run)
+    for name in old.under("replay/"):
+        assert np.array_equal(old[f"replay/{name}"], new[f"replay/{name}"]), name
+    assert np.isin(old["optimizer"], new["optimizer"]).all()
     summaries = (path / "summary.json" for path in (folder, run / "DQN_Dyna/default/0"))
     ours, theirs = (json.loads(path.read_text())["eval"] for path in summaries)
     assert ours["train"] == pytest.approx(theirs["train"])
 
 
-@pytest.mark.parametrize("game", OUTPUTS)
+@pytest.mark.parametrize("game", FIRST_GAMES)
 def test_after_an_upgrade_its_weights_start_another_run(game, upgraded, tmp_path, tensorflow):
     source = open_checkpoint(folder := FORMAT_1 / game / "DQN_Dyna/default/0")
     asked = config.Config(game=source.meta["config"]["game"], init_from=folder, logdir=tmp_path)
     settled, _ = preflight.find_resume(asked, RunFolder.of(asked))
     assert (settled.gamma, settled.n_step) == (0.123, 7)
     agent = prepare_agent(preflight.check_settings(settled), settled, 0, None)
-    assert np.array_equal(np.sort(weights.publish(agent).policy), np.sort(source["policy"]))
+    obs = source["replay/obs"][:8]
+    assert agent.q_values(obs).max(1) == pytest.approx(api.load_policy(folder).q_values(obs).max(1))
 
 
-@pytest.mark.parametrize("game", OUTPUTS)
+@pytest.mark.parametrize("game", FIRST_GAMES)
 def test_its_config_file_starts_the_same_experiment_again(game):
     folder = FORMAT_1 / game / "DQN_Dyna/default/0"
     stored = read_settings(folder / "config.yaml")
@@ -109,19 +119,8 @@ def test_a_run_resumes_from_its_config_file(tmp_path, tensorflow):
     (saved,) = tmp_path.glob("runs/*/*/*/*/config.yaml")
     before = open_checkpoint(saved.parent).counters
     assert api.load_policy(saved.parent).act([0, 1, 2, 3]).tolist() == [1] * 4
-    run = train(tmp_path / "runs", {"config": saved}, steps_stop=before["real_steps"] + 200)
-    assert run.summary["updates"] == pytest.approx(before["updates"] + 100, abs=16)
-    assert run.rows[-1]["Buffer/real"] == before["real_steps"] + 200
+    run = train(tmp_path / "runs", {"config": saved}, steps_stop=before["real_steps"] + 600)
+    assert run.summary["updates"] == pytest.approx(before["updates"] + 300, abs=16)
+    assert run.rows[-1]["Buffer/real"] == before["real_steps"] + 600
     assert run.summary["eval"]["train"]["success"] == 1
     assert_steps_only_rise(run)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("attention:SetEncoder", "attention:BottleneckModel", "codecs:likely", "encoders:Nature"),
-        *("grid_encoders:Egocentric", "propagation:Propagation", "world_models:GridModel"),
-    ],
-)
-def test_what_a_released_plugin_could_build_on_is_where_it_was(tensorflow, name):
-    assert plugins.load_class(f"dyna_dqn.models.{name}").__name__ == name.partition(":")[2]

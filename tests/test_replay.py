@@ -72,7 +72,7 @@ def test_n_step_returns_stop_at_termination_and_bootstrap_at_truncation():
     rows.reward[:] = [1, 10, 2, 20, 4, 40]
     rows.successor[:4] = 2
     rows.terminated[4] = rows.truncated[5] = True
-    replay.add(rows)
+    replay.add(rows, regrets=np.zeros(6))
     batch, _ = replay.sample(300, 1.0, 0.5, 2)
     found = {tuple(row) for row in np.c_[batch.obs, batch.reward, batch.discount, batch.next_obs]}
     assert found == {
@@ -81,12 +81,42 @@ def test_n_step_returns_stop_at_termination_and_bootstrap_at_truncation():
     }
 
 
-def test_rewarded_rows_can_be_demanded():
-    replay, rows = buffer(capacity=1000), numbered(1000)
-    rows.reward[7] = 1
+def test_an_n_step_return_ends_before_an_action_that_q_no_longer_takes():
+    replay, rows = buffer(), numbered(4)
+    rows.reward[:], rows.successor[:3] = [1, 2, 4, 8], 1
+
+    def returns():
+        batch, indexes = replay.sample(100, 1.0, 1.0, 4)
+        return dict(zip(indexes.tolist(), batch.reward.tolist(), strict=True))
+
+    replay.add(rows, regrets=np.array([1, 0, 0, 1]))
+    assert returns() == {0: 7, 1: 6, 2: 4, 3: 8}
+    replay.update_regrets(np.array([2, 3]), np.array([0.9, 0]))
+    assert returns() == {0: 3, 1: 2, 2: 12, 3: 8}
+    for tolerance, first in ((0.8, 3), (0.95, 15)):
+        replay.cut_tolerance = tolerance
+        assert returns()[0] == first
+    replay.cut_tolerance = None
+    assert returns() == {0: 15, 1: 14, 2: 12, 3: 8}
+
+
+@pytest.mark.parametrize("usual", [0, -1, 5])
+@pytest.mark.parametrize("by_surprise", [False, True])
+def test_a_model_draws_unusual_rewards_often_and_weights_them_back(usual, by_surprise):
+    replay, rows = buffer(capacity=100), numbered(100)
+    rows.reward[:] = usual + (np.arange(100) == 7)
     replay.add(rows)
-    assert replay.sample_uniform(5000, 0.3).reward.mean() == pytest.approx(0.3, abs=0.02)
-    assert replay.sample(5000, 1, 1, 1, 0.3)[0].reward.mean() == pytest.approx(0.3, abs=0.02)
+    replay.update_surprises(np.arange(100), np.linspace(0, 5, 100))
+    drawn, weight, _ = replay.sample_for_model(20_000, by_surprise, rewarded=0.3)
+    assert drawn.reward.mean() - usual == pytest.approx(0.307, abs=0.02)
+    assert np.average(drawn.reward - usual, weights=weight) == pytest.approx(0.01, abs=0.001)
+
+
+def test_unequal_priorities_keep_their_rows_in_an_add_that_wraps_the_ring():
+    replay = buffer()
+    replay.add(numbered(3))
+    replay.restore(dict(prioritized().state()))
+    assert shares(replay) == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.02)
 
 
 @pytest.mark.parametrize("column", ["obs", "next_obs", "reward"])
@@ -149,15 +179,14 @@ def test_frames_come_back_whole_after_wrapping_and_restoring():
 
 
 @pytest.mark.parametrize("error", [0.01, 100.0])
-def test_rewarded_steps_carry_their_share_of_the_weight_whatever_their_priority(error):
+def test_favouring_a_rare_reward_leaves_its_mean_as_it_is_whatever_its_priority(error):
     replay, rows = buffer(capacity=10_000, seeded=True), numbered(10_000)
     rows.reward[0] = 1
     replay.add(rows)
     replay.update_priorities(np.arange(10_000), np.r_[error, np.linspace(0.1, 3, 9999)])
     batch, _ = replay.sample(20_000, 1.0, 0.9, 1, rewarded=0.125)
-    assert batch.weight[batch.reward > 0].sum() / batch.weight.sum() == pytest.approx(
-        0.125, abs=0.01
-    )
+    assert batch.reward.mean() == pytest.approx(0.125, abs=0.01)
+    assert np.average(batch.reward, weights=batch.weight) == pytest.approx(1e-4, rel=0.1)
 
 
 def test_surprising_steps_are_drawn_often_and_weighted_back():
@@ -166,6 +195,6 @@ def test_surprising_steps_are_drawn_often_and_weighted_back():
     replay = Replay(spec, 100, np.random.default_rng(0), alpha=0)
     replay.add(Transitions.empty(spec, 100))
     replay.update_surprises(np.arange(100), 20.0 * (np.arange(100) == 7))
-    _, weight, indexes = replay.sample_surprising(20_000)
+    _, weight, indexes = replay.sample_for_model(20_000, by_surprise=True)
     assert (indexes == 7).mean() == pytest.approx(0.503, abs=0.01)
     assert weight[indexes == 7].sum() / weight.sum() == pytest.approx(0.01, abs=0.001)

@@ -10,6 +10,7 @@ from dyna_dqn import runtime
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.errors import UsageError
+from dyna_dqn.models import format_2
 from dyna_dqn.store import checkpoints
 from dyna_dqn.store.checkpoints import Checkpoint
 from tests.runs import CORRIDOR
@@ -87,10 +88,18 @@ def save(agent, path):
     return Checkpoint.open(path)
 
 
+def in_format_1(checkpoint, name):
+    if not name.startswith("model"):
+        return checkpoint[name]
+    named = checkpoint.variables(name).items()
+    return np.concatenate([x.ravel() for key, x in named if not format_2.is_newer(name, key)])
+
+
 def as_format_1(checkpoint, path):
-    with zipfile.ZipFile(checkpoint.path) as new, zipfile.ZipFile(path, "w") as old:
+    with zipfile.ZipFile(path, "w") as old:
         for name in checkpoint:
-            old.writestr(f"{name}.npy", new.read(f"{name}.npy"))
+            with old.open(f"{name}.npy", "w") as member:
+                np.save(member, in_format_1(checkpoint, name))
         meta = {k: x for k, x in checkpoint.meta.items() if k not in ("variables", "game")}
         old.writestr("meta.json", json.dumps(meta | {"format_version": 1}))
     return Checkpoint.open(path)

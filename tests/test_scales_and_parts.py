@@ -41,14 +41,14 @@ def test_the_standardizer_has_the_moments_of_all_that_it_has_seen():
 
 @pytest.mark.parametrize(
     ("rewards", "unit"),
-    [([0, 1, -2], 1), ([0, 0], 1), ([0, 3e6], 3e6), ([-1e-7] * 3, 1e-7), ([-1] * 99 + [100], 8)],
+    [([0, 1, -2, 1], 1), ([0, 0], 1), ([0, 3e6], 3e6), ([-1e-7] * 3, 1e-7), ([-1] * 99 + [100], 8)],
 )
 def test_the_reward_unit_follows_the_usual_reward(rewards, unit):
     assert revised_unit(1.0, np.array(rewards, float), Counters()) == pytest.approx(unit)
 
 
 def test_a_new_reward_unit_leaves_the_values_as_they_were():
-    config = Config(game=Signs, method="DQN", dueling=1)
+    config = Config(game=Signs, method="DQN", dueling=1, action_gap=0)
     agent, obs = make_learner(open_game(config), config, 0), np.int32([[0], [1]])
     agent.online.head.bias.assign([1.0, 2.0, 6.0])
     agent.online.state_head.bias.assign([10.0])
@@ -66,7 +66,8 @@ def test_a_new_reward_unit_leaves_the_predicted_rewards_as_they_were(name, spec,
     rows.next_obs[:], rows.reward[:], rows.terminated[3] = rows.obs, (0, -1, 2, 16), True
     dynamics = fit(spec, name, lambda: rows, normalize=1, size_ensemble=members)
     for unit in (4.0, 0.25):
-        ModelTrainer(dynamics, 0.01).set_reward_unit(unit)
+        (trainer := ModelTrainer(dynamics, 0.01)).set_reward_unit(unit)
+        trainer.note_evidence(1000, rows.reward)
         outcome = dynamics.step(rows.obs, rows.action, np.random.default_rng(0))
         assert outcome.reward == pytest.approx([0, -1, 2, 16], abs=0.01)
         assert outcome.terminated.tolist() == [False, False, False, True]

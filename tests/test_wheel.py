@@ -20,7 +20,8 @@ class Windy(Catch):
     def __init__(self):
         super().__init__(wind=0.1)
 
-brief = {"game": Windy, "inline": False, "steps_stop": 600, "final_episodes": 2}
+brief = {"game": Windy, "inline": False, "steps_stop": 600, "real_finish": 0}
+brief |= {"final_episodes": 2}
 result = api.train(shared | brief | {"logdir": "runs/processes"})
 assert result.summary["imagined_steps"] > 0
 """

@@ -1,6 +1,7 @@
 """World models predict the next observation, the reward and termination."""
 
-from .base import REWARD_BINS, WorldModel
+from .base import WorldModel
+from .evidence import REWARD_BINS
 from .flat import FlatModel
 from .grid import GridModel
 from .pixels import PixelModel

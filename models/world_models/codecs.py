@@ -2,35 +2,18 @@
 
 import math
 
+import numpy as np
 import tensorflow as tf
 from keras import layers
 
+from ...config import Config
 from ...specs import Spec
+from .. import noise
 from ..inputs import features, flattened
+from .revival import revival
+from .sampling import draw, likely
 
-# A softmax never reaches zero. Over a grid's many cells the leftovers would add up to
-# frequent nonsense, so classes this much less likely than the best are never drawn.
-MIN_RELATIVE_PROBABILITY = 0.02
 _DIGEST_SIDE = 12
-
-
-def likely(logits: tf.Tensor, least: float = MIN_RELATIVE_PROBABILITY) -> tf.Tensor:
-    """Returns probabilities over the last axis, with the unlikely classes removed."""
-    relative = tf.exp(logits - tf.reduce_max(logits, axis=-1, keepdims=True))
-    kept = tf.where(relative < least, 0.0, relative)
-    return kept / tf.reduce_sum(kept, axis=-1, keepdims=True)
-
-
-def draw(probabilities: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-    """Samples a class from the last axis."""
-    chance = tf.random.stateless_uniform(tf.shape(probabilities[..., :1]), seed, 1e-5, 1 - 1e-5)
-    return quantile(probabilities, chance)
-
-
-def quantile(probabilities: tf.Tensor, chance: tf.Tensor) -> tf.Tensor:
-    """Returns the class of the last axis at which the probabilities add up to `chance`."""
-    passed = tf.cumsum(probabilities, axis=-1)[..., :-1] < chance
-    return tf.reduce_sum(tf.cast(passed, tf.int32), axis=-1)
 
 
 class Codec(layers.Layer):
@@ -54,6 +37,10 @@ class Codec(layers.Layer):
             inputs = tf.nn.avg_pool2d(inputs, patch, patch, "SAME")
         return flattened(inputs)
 
+    def change(self, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        """Returns [batch, features] that tell the reward and the ending what was drawn."""
+        return self.digest(next_obs)
+
     def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
         """Updates any running statistics with a real batch."""
 
@@ -62,9 +49,12 @@ class Codec(layers.Layer):
         raise NotImplementedError
 
     def sample(
-        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns next observations, and the [batch] uncertainty about them."""
+        """Returns next observations, and a [batch] uncertainty that no draw has a part in.
+
+        A class whose odds are under `least` times the likeliest one's is not drawn.
+        """
         raise NotImplementedError
 
     def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
@@ -80,6 +70,13 @@ class Categories(Codec):
         self.width = sum(spec.classes)
         self.unchanged = 5.0 if spec.kind == "grid" else 0.0  # most cells of a grid stay put
 
+    def change(self, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        """Of a grid, what each row and each column gained or lost."""
+        if self.spec.kind != "grid":
+            return super().change(obs, next_obs)
+        gained = self.inputs(next_obs) - self.inputs(obs)
+        return flattened(tf.concat([tf.reduce_sum(gained, axis) for axis in (1, 2)], axis=1))
+
     def _logits(self, prediction: tf.Tensor, obs: tf.Tensor) -> list[tf.Tensor]:
         logits = prediction + self.unchanged * self.inputs(obs)
         return list(tf.split(logits, self.spec.classes, axis=-1))
@@ -89,13 +86,14 @@ class Categories(Codec):
         return -_sum_rows(log_p * self.inputs(next_obs))
 
     def sample(
-        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         logits = self._logits(prediction, obs)
-        channels = [likely(each) for each in logits]
-        drawn = [draw(p, seed + [0, i]) for i, p in enumerate(channels)]  # noqa: RUF005
+        channels = [likely(each, least) for each in logits]
+        seeds = noise.split(seed, len(channels))
+        drawn = [draw(*pair) for pair in zip(channels, seeds, strict=True)]
         if self.spec.has_agent:
-            drawn[0] = self._draw_with_one_agent(logits[0], seed)
+            drawn[0] = self._draw_with_one_agent(logits[0], seeds[0], least)
         uncertainty = tf.add_n(
             [_sum_rows(1 - tf.reduce_max(p, axis=-1, keepdims=True)) for p in channels]
         )
@@ -104,36 +102,44 @@ class Categories(Codec):
     def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
         return tf.minimum(_sum_rows(tf.cast(first != second, tf.float32)), 1)
 
-    def _draw_with_one_agent(self, logits: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        """Draws every cell, given that exactly one of them holds the agent."""
+    def _draw_with_one_agent(
+        self, logits: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
+    ) -> tf.Tensor:
+        """Draws the agent's pose at the odds that each cell gives it, and then the other cells."""
         first = self.spec.first_agent_class
-        others, agent = logits[..., :first], logits[..., first:]
-        odds = agent - tf.reduce_logsumexp(others, axis=-1, keepdims=True)
+        others, odds = logits[..., :first], tf.nn.log_softmax(logits)[..., first:]
         poses = math.prod(odds.shape[1:])
-        pose = draw(likely(tf.reshape(odds, (-1, poses))), seed + [1, 0])  # noqa: RUF005
+        seeds = noise.split(seed, 2)
+        pose = draw(likely(tf.reshape(odds, (-1, poses)), least), seeds[0])
         placed = tf.reshape(tf.one_hot(pose, poses, dtype=tf.int32), (-1, *odds.shape[1:]))
         agent_class = tf.reduce_sum(placed * tf.range(first, logits.shape[-1]), axis=-1)
-        return tf.where(tf.reduce_any(placed > 0, -1), agent_class, draw(likely(others), seed))
+        other_class = draw(likely(others, least), seeds[1])
+        return tf.where(tf.reduce_any(placed > 0, -1), agent_class, other_class)
 
 
 class Deltas(Codec):
-    """Vectors: the mean and deviation of each entry's change, in normalised units."""
+    """Vectors: a mixture of Gaussians over the change, in normalised units (Bishop, 1994).
 
-    def __init__(self, spec: Spec, *, any_units: bool = False) -> None:
-        """With `any_units`, entries may be tiny, and may leave their declared bounds."""
+    One Gaussian would blur a bounce and a miss into something between the two. A prediction has
+    each one's means, then their deviations, then the logits of all but the first.
+    """
+
+    def __init__(self, spec: Spec, gaussians: int = 1, *, any_units: bool = False) -> None:
+        """With `any_units`, entries may be tiny."""
         super().__init__(spec)
-        self.width = 2 * spec.shape[0]
+        self.width = gaussians * (2 * spec.shape[0] + 1) - 1
         # Row 0 is for observations and row 1 for their changes.
         self.mean = self.add_weight((2, *spec.shape), "zeros", trainable=False)
         self.variance = self.add_weight((2, *spec.shape), "ones", trainable=False)
         self.count = self.add_weight((), "zeros", trainable=False)
-        # Whether real entries have been below their lower bounds, and above their upper ones.
-        self.beyond = (
-            self.add_weight((2, *spec.shape), "zeros", trainable=False) if any_units else None
-        )
+        self.any_units = any_units
+        # Each entry's least and greatest real value, or its bounds until a step has been observed.
+        self.extremes = self.add_weight((2, *spec.shape), "zeros", trainable=False)
+        self.extremes.assign(np.nan_to_num(np.array([spec.low, spec.high], np.float32)))
+        self.ranged = self.add_weight((), "zeros", trainable=False)
 
     def _deviation(self, row: int) -> tf.Tensor:
-        if self.beyond is None:
+        if not self.any_units:
             return tf.sqrt(self.variance[row]) + 1e-6
         size = tf.abs(self.mean[0]) + tf.sqrt(self.variance[0])
         return tf.sqrt(self.variance[row]) + 1e-6 * size + 1e-18
@@ -142,43 +148,52 @@ class Deltas(Codec):
         return tf.clip_by_value((obs - self.mean[0]) / self._deviation(0), -10, 10)
 
     def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
-        if self.beyond is not None:
-            both = tf.concat([obs, next_obs], axis=0)
-            outside = tf.reduce_any(tf.stack([both < self.spec.low, both > self.spec.high]), axis=1)
-            self.beyond.assign(tf.maximum(self.beyond, tf.cast(outside, tf.float32)))
+        both = tf.concat([obs, next_obs], axis=0)
+        seen = tf.concat([both, tf.where(self.ranged > 0, self.extremes, obs[:1])], axis=0)
+        self.extremes.assign(tf.stack([tf.reduce_min(seen, 0), tf.reduce_max(seen, 0)]))
+        self.ranged.assign(1.0)
         self.count.assign(self.count + 1)
         rate = 1 / self.count
-        mean, variance = tf.nn.moments(tf.stack([obs, next_obs - obs]), axes=1)
+        moments = (tf.nn.moments(x, axes=0) for x in (both, next_obs - obs))
+        mean, variance = map(tf.stack, zip(*moments, strict=True))
         shift = mean - self.mean
         self.mean.assign(self.mean + rate * shift)
         self.variance.assign((1 - rate) * (self.variance + rate * shift**2) + rate * variance)
 
-    def _normal(self, prediction: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        mean, raw = tf.split(prediction, 2, axis=-1)
-        return mean, tf.nn.softplus(raw) + 1e-3
+    def _mixture(self, prediction: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Returns [batch, Gaussians] log-odds, and [batch, Gaussians, entries] twice."""
+        size = self.spec.shape[0]
+        count = (prediction.shape[-1] + 1) // (2 * size + 1)
+        mean, raw, logits = tf.split(prediction, [count * size, count * size, count - 1], axis=-1)
+        mean, raw = (tf.reshape(x, (-1, count, size)) for x in (mean, raw))
+        return tf.nn.log_softmax(tf.pad(logits, ((0, 0), (1, 0)))), mean, tf.nn.softplus(raw) + 1e-3
 
     def loss(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
-        mean, deviation = self._normal(prediction)
-        target = (next_obs - obs - self.mean[1]) / self._deviation(1)
-        surprise = 0.5 * ((target - mean) / deviation) ** 2 + tf.math.log(deviation)
+        """The Gaussian with the nearest mean answers for a step (Rupprecht et al., 2017).
+
+        By likelihood, one wide Gaussian would take several outcomes and starve the others.
+        """
+        log_odds, mean, deviation = self._mixture(prediction)
+        miss = ((next_obs - obs - self.mean[1]) / self._deviation(1))[:, None] - mean
+        distance = tf.reduce_sum(miss**2, axis=2)
+        nearest = tf.one_hot(tf.argmin(distance, axis=1), distance.shape[1])
+        surprise = 0.5 * (miss / deviation) ** 2 + tf.math.log(deviation)
         # Beta-NLL (Seitzer et al., 2022): plain likelihood gives up on the hard rows.
-        return _sum_rows(surprise * tf.stop_gradient(deviation))
+        fit = tf.reduce_sum(surprise * tf.stop_gradient(deviation), axis=2)
+        return _sum_rows(nearest * (fit - log_odds)) + revival(log_odds, tf.sqrt(distance + 1e-6))
 
     def sample(
-        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        mean, deviation = self._normal(prediction)
-        change = mean + deviation * tf.random.stateless_normal(tf.shape(mean), seed)
+        log_odds, mean, deviation = self._mixture(prediction)
+        odds, seeds = likely(log_odds, least), noise.split(seed, 2)
+        uncertainty = _sum_rows(odds * tf.reduce_mean(deviation, axis=2))
+        chosen = draw(odds, seeds[0])
+        mean, deviation = (tf.gather(x, chosen, batch_dims=1) for x in (mean, deviation))
+        change = mean + deviation * tf.math.ndtri(noise.uniform(tf.shape(mean), seeds[1]))
         next_obs = obs + self.mean[1] + change * self._deviation(1)
-        uncertainty = tf.reduce_mean(deviation, axis=-1)
-        if self.beyond is not None:  # only the bounds that the game has kept to
-            low = tf.where(self.beyond[0] > 0, -math.inf, self.spec.low)
-            high = tf.where(self.beyond[1] > 0, math.inf, self.spec.high)
-            return tf.clip_by_value(next_obs, low, high), uncertainty
-        # An entry that rests on its bound lands just past it half the time; that is no fault.
-        bounded = tf.clip_by_value(next_obs, self.spec.low, self.spec.high)
-        near = tf.abs(next_obs - bounded) < self._deviation(1)
-        return tf.where(near, bounded, next_obs), uncertainty
+        # Beyond the data, the model's errors feed on themselves and Q has nothing to go by.
+        return tf.clip_by_value(next_obs, self.extremes[0], self.extremes[1]), uncertainty
 
     def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
         return tf.sqrt(tf.reduce_mean(((first - second) / self._deviation(1)) ** 2, axis=1))
@@ -191,12 +206,16 @@ class Frames(Codec):
         super().__init__(spec)
         self.width = spec.shape[-1]
 
+    def change(self, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        """Nothing, since no frame is drawn, and a mean frame is unlike any real one."""
+        return tf.zeros((tf.shape(obs)[0], 1))
+
     def loss(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
         change = (tf.cast(next_obs[:, -1], tf.float32) - tf.cast(obs[:, -1], tf.float32)) / 127.5
         return _sum_rows((prediction - change) ** 2) / self.width
 
     def sample(
-        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         frame = tf.round(tf.cast(obs[:, -1], tf.float32) + 127.5 * prediction)
         frame = tf.cast(tf.clip_by_value(frame, 0, 255), tf.uint8)
@@ -217,6 +236,11 @@ class Stacked(Codec):
     def inputs(self, obs: tf.Tensor) -> tf.Tensor:
         return tf.concat([self.newest.inputs(x) for x in tf.split(obs, self.spec.frames, -1)], -1)
 
+    def change(self, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        if self.spec.kind != "grid":
+            return super().change(obs, next_obs)
+        return self.newest.change(obs[..., : self._size], next_obs[..., : self._size])
+
     def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
         self.newest.observe(obs[..., : self._size], next_obs[..., : self._size])
 
@@ -224,20 +248,20 @@ class Stacked(Codec):
         return self.newest.loss(prediction, obs[..., : self._size], next_obs[..., : self._size])
 
     def sample(
-        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
+        self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        frame, uncertainty = self.newest.sample(prediction, obs[..., : self._size], seed)
+        frame, uncertainty = self.newest.sample(prediction, obs[..., : self._size], seed, least)
         return tf.concat([frame, obs[..., : -self._size]], axis=-1), uncertainty
 
     def distance(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
         return self.newest.distance(first[..., : self._size], second[..., : self._size])
 
 
-def codec_for(spec: Spec, *, any_units: bool) -> Codec:
+def codec_for(spec: Spec, config: Config) -> Codec:
     if spec.frames > 1:
-        return Stacked(spec, codec_for(spec.frame, any_units=any_units))
+        return Stacked(spec, codec_for(spec.frame, config))
     if spec.kind == "vector":
-        return Deltas(spec, any_units=any_units)
+        return Deltas(spec, config.gaussians, any_units=config.normalize)
     return Frames(spec) if spec.kind == "pixels" else Categories(spec)
 
 

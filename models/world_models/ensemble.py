@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from ...config import Config
 from ...specs import Spec
+from .. import noise
 from ..plugin import Network
 from .base import WorldModel
 
@@ -24,6 +25,7 @@ class Ensemble(WorldModel):
         Network.__init__(self, spec, config)  # the members have the heads
         self.members = [member() for _ in range(config.size_ensemble)]
         self.xla, self.codec = self.members[0].xla, self.members[0].codec
+        self.evidence = self.members[0].evidence
 
     def call(self, obs: tf.Tensor, action: tf.Tensor) -> list[object]:  # type: ignore[override]
         return [member(obs, action) for member in self.members]
@@ -37,17 +39,21 @@ class Ensemble(WorldModel):
         return tf.add_n(losses) / len(losses)
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Each transition is one member's. Its uncertainty is the mean distance between any two."""
-        shared, own = tf.unstack(tf.random.experimental.stateless_split(seed, 2))
-        outcomes = [member.sample(obs, action, shared)[:3] for member in self.members]
+        """Each transition is one member's. Its uncertainty is the mean distance between any two.
+
+        That is between other samples than the one returned, or a limit on it would bend the odds.
+        """
+        compared, shared, own = noise.split(seed, 3)
+        outcomes = [member.sample(obs, action, compared)[:3] for member in self.members]
         distances = [self._distance(*pair) for pair in itertools.combinations(outcomes, 2)]
+        outcomes = [member.sample(obs, action, shared)[:3] for member in self.members]
         chosen = tf.random.stateless_uniform(tf.shape(action), own, 0, len(outcomes), tf.int32)
         columns = (tf.stack(column, axis=1) for column in zip(*outcomes, strict=True))
         picked = [tf.gather(column, chosen, batch_dims=1) for column in columns]
         return *picked, tf.add_n(distances) / len(distances)
 
     def _distance(self, first: tuple[tf.Tensor, ...], second: tuple[tf.Tensor, ...]) -> tf.Tensor:
-        unit = 1.0 if self.members[0].reward_unit is None else self.members[0].reward_unit
+        unit = self.members[0].unit
         size = tf.maximum(tf.maximum(tf.abs(first[1]), tf.abs(second[1])), 2.0**-6 * unit)
         differs = (tf.abs(first[1] - second[1]) > _REWARD_TOLERANCE * size) | (
             first[2] != second[2]

@@ -6,10 +6,11 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
+from .. import noise
 from ..inputs import join, split
 from ..plugin import Network
 from .base import WorldModel
-from .codecs import draw, likely
+from .sampling import draw, likely
 
 _WIDTH = 128
 
@@ -46,11 +47,12 @@ class MaskedModel(WorldModel):
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         seen, mask = split(self.spec, obs)
-        theirs, ours = tf.unstack(tf.random.experimental.stateless_split(seed, 2))
+        theirs, ours = noise.split(seed, 2)
         following, *rest = self.inner.sample(seen, action, theirs)
         following = tf.cast(following, seen.dtype)
         logits = self._logits(mask, action, following)
-        next_mask = draw(likely(tf.stack([tf.zeros_like(logits), logits], axis=-1)), ours)
+        logits = tf.stack([tf.zeros_like(logits), logits], axis=-1)
+        next_mask = draw(likely(logits, self.inner.evidence.least_odds), ours)
         return join([following, next_mask]), *rest
 
     def _logits(self, mask: tf.Tensor, action: tf.Tensor, following: tf.Tensor) -> tf.Tensor:

@@ -12,20 +12,21 @@ from ...errors import UsageError
 from ...specs import Spec
 from .. import noise
 from ..inputs import join, split
-from ..scales import two_hot
-from .base import REWARD_BINS, WorldModel
-from .codecs import codec_for, likely, quantile
+from .base import WorldModel
+from .codecs import codec_for
 from .parts import PartsCodec
+from .revival import revival
+from .sampling import draw, likely
 from .tables import Table
 
 _COMPONENTS = 4
-_LEAST_COMPONENT_ODDS = 1e-3
+_RARE_CAUSE = 1e-3  # causes are few, so even a young model may draw one so rare
 _MOST_PLANES_SEEN_FAR = 12  # with more, a cell sees only its nearest neighbours
 _FLAT_WIDTH = 4  # times size_model, which is the width of one cell
 
 
 class MixtureModel(WorldModel):
-    """One hidden cause is drawn for the whole step, then every cell, then reward and ending.
+    """One hidden cause is drawn for the whole step, then every cell, then ending and reward.
 
     That covers sticky actions, timers and jumps, which move many cells together. A class that real
     steps have always had in exactly one cell is drawn as one place, so it is never lost or doubled.
@@ -38,7 +39,7 @@ class MixtureModel(WorldModel):
     def __init__(self, spec: Spec, config: Config) -> None:
         if not spec.categorical:
             raise UsageError("world_model: mixture needs every part to be a grid or discrete")
-        codecs = [codec_for(part, any_units=False) for part in spec.leaves]
+        codecs = [codec_for(part, config) for part in spec.leaves]
         super().__init__(spec, config, PartsCodec(spec, codecs) if spec.parts else codecs[0])
         self.tables = [Table(part) for part in spec.leaves]
         main, width = self.tables[0], config.size_model
@@ -55,7 +56,7 @@ class MixtureModel(WorldModel):
 
     def call(self, obs: tf.Tensor, action: tf.Tensor) -> object:  # type: ignore[override]
         """Builds every layer."""
-        return self._outcome(self._foresee(obs, action)[2], obs, obs)
+        return self._consequences(*self._aftermath(self._foresee(obs, action)[2], obs, obs))
 
     def _foresee(
         self, obs: tf.Tensor, action: tf.Tensor
@@ -72,20 +73,19 @@ class MixtureModel(WorldModel):
         logits |= {int(at): head(summary, parts[int(at)]) for at, head in self.heads.items()}
         return logits, self.causes(summary), summary
 
-    def _outcome(
+    def _aftermath(
         self, summary: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the logits of the reward and of the ending."""
+        """Returns the summary with what became of the step, and then where a grid changed."""
         pairs = zip(self.tables, split(self.spec, next_obs), strict=True)
         planes = [table.planes(part)[: table.size] for table, part in pairs]
-        known = self._flat(planes)
+        known, where = self._flat(planes), tf.zeros_like(summary[:, :1])
         if self.changes is not None:
             main = self.tables[0]
-            known.append(
-                self.changes(main.planes(split(self.spec, obs)[0])[: main.size], planes[0])
-            )
-        logits = self.outcome(tf.concat([summary, tf.transpose(tf.concat(known, axis=0))], axis=1))
-        return logits[:, :-2], logits[:, -2:]
+            before = main.planes(split(self.spec, obs)[0])[: main.size]
+            known.append(self.changes(before, planes[0]))
+            where = tf.transpose(_by_line(planes[0] - before, main.spec))
+        return tf.concat([summary, tf.transpose(tf.concat(known, axis=0))], axis=1), where
 
     def _flat(self, planes: list[tf.Tensor]) -> list[tf.Tensor]:
         """Returns [features, batch] for each part but a main grid."""
@@ -108,36 +108,38 @@ class MixtureModel(WorldModel):
         logits, causes, summary = self._foresee(obs, action)
         before, after = split(self.spec, obs), split(self.spec, next_obs)
         seen = [self.tables[at].surprise(own, before[at], after[at]) for at, own in logits.items()]
-        joint = tf.nn.log_softmax(causes) - tf.transpose(tf.add_n(seen))
-        truths = (
-            two_hot(self.in_units(reward), REWARD_BINS),
-            tf.one_hot(tf.cast(terminated, tf.int32), 2),
-        )
-        others = [
-            -tf.reduce_sum(tf.nn.log_softmax(own) * truth, axis=1)
-            for own, truth in zip(self._outcome(summary, obs, next_obs), truths, strict=True)
-        ]
-        return tf.stack([-tf.reduce_logsumexp(joint, axis=1), *others], axis=1)
+        log_odds, surprises = tf.nn.log_softmax(causes), tf.transpose(tf.add_n(seen))
+        own = revival(log_odds, surprises) - tf.reduce_logsumexp(log_odds - surprises, axis=1)
+        others = self.outcome_losses(*self._aftermath(summary, obs, next_obs), reward, terminated)
+        return tf.stack([own, *others], axis=1)
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         logits, causes, summary = self._foresee(obs, action)
-        seeds = noise.split(seed, 3 + len(logits))
-        cause = self._draw(likely(causes, _LEAST_COMPONENT_ODDS), seeds.pop())
+        seeds, least = noise.split(seed, 2 + len(logits)), self.evidence.least_odds
+        cause = draw(likely(causes, tf.minimum(least, _RARE_CAUSE)), seeds.pop())
+        usual = tf.argmax(causes, axis=1)
         parts, uncertainty = split(self.spec, obs), 0.0
         for at, each in logits.items():
-            own = each[0]
-            for component in range(1, _COMPONENTS):
-                own = tf.where(cause == component, each[component], own)
-            parts[at], unsure = self.tables[at].sample(own, parts[at], seeds.pop())
-            uncertainty += unsure
+            uncertainty += self.tables[at].uncertainty(_given(usual, each), parts[at])
+            parts[at] = self.tables[at].sample(_given(cause, each), parts[at], seeds.pop(), least)
         next_obs = join(parts) if self.spec.parts else parts[0]
-        reward_logits, end_logits = self._outcome(summary, obs, next_obs)
-        reward = self.draw_reward(reward_logits, seeds.pop())
-        return next_obs, reward, self._draw(likely(end_logits), seeds.pop()) == 1, uncertainty
+        reward, ended = self.draw_outcome(*self._aftermath(summary, obs, next_obs), seeds.pop())
+        return next_obs, reward, ended, uncertainty
 
-    def _draw(self, probabilities: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        chance = noise.uniform(tf.shape(probabilities[..., :1]), seed)
-        return quantile(probabilities, tf.minimum(chance, 1 - 1e-5))
+
+def _given(cause: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    """[components, ..., batch] -> [..., batch]."""
+    own = logits[0]
+    for component in range(1, _COMPONENTS):
+        own = tf.where(cause == component, logits[component], own)
+    return own
+
+
+def _by_line(planes: tf.Tensor, spec: Spec) -> tf.Tensor:
+    """[planes, cells, batch] -> [features, batch]: each plane's sums over rows and columns."""
+    grid = tf.reshape(planes, (planes.shape[0], *spec.shape[:2], -1))
+    sums = tf.concat([tf.reduce_sum(grid, axis) for axis in (1, 2)], axis=1)
+    return tf.reshape(sums, (planes.shape[0] * sum(spec.shape[:2]), -1))
 
 
 class Linear(layers.Layer):

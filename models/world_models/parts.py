@@ -9,6 +9,7 @@ from keras import layers
 from ...config import Config
 from ...errors import UsageError
 from ...specs import Spec
+from .. import noise
 from ..inputs import join, split
 from .base import WorldModel
 from .codecs import Codec, codec_for
@@ -33,6 +34,9 @@ class PartsCodec(Codec):
     def digest(self, obs: tf.Tensor) -> tf.Tensor:
         return tf.concat([codec.digest(part) for codec, part in self._each(obs)], axis=1)
 
+    def change(self, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        return tf.concat([codec.change(*parts) for codec, *parts in self._each(obs, next_obs)], 1)
+
     def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
         for codec, *parts in self._each(obs, next_obs):
             codec.observe(*parts)
@@ -44,12 +48,14 @@ class PartsCodec(Codec):
         )
 
     def sample(
-        self, prediction: Any, obs: tf.Tensor, seed: tf.Tensor
+        self, prediction: Any, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        seeds = tf.unstack(tf.random.experimental.stateless_split(seed, len(prediction)))
+        seeds = noise.split(seed, len(prediction))
         parts, uncertainty = [], tf.zeros(tf.shape(obs)[:1])
         for own, (codec, part), its_seed in zip(prediction, self._each(obs), seeds, strict=True):
-            following, unsure = (part, 0.0) if own is None else codec.sample(own, part, its_seed)
+            following, unsure = (
+                (part, 0.0) if own is None else codec.sample(own, part, its_seed, least)
+            )
             parts.append(following)
             uncertainty += unsure
         return join(parts), uncertainty
@@ -76,7 +82,7 @@ class PartsModel(WorldModel):
         models = [main(first, config)] + [
             _DEFAULTS[p.kind](p, config) for p in others if not p.constant
         ]
-        fixed = [codec_for(part, any_units=config.normalize) for part in others if part.constant]
+        fixed = [codec_for(part, config) for part in others if part.constant]
         super().__init__(spec, config, PartsCodec(spec, [m.codec for m in models] + fixed))
         self.models = models  # constant parts come last, and have none
         self.contexts = [layers.Dense(_CONTEXT, "relu") for _ in others]

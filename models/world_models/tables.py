@@ -11,7 +11,6 @@ from keras import layers
 
 from ...specs import Spec
 from .. import noise
-from .codecs import MIN_RELATIVE_PROBABILITY
 
 _UNCHANGED = 4.0  # the head start, in logits, of a grid cell's staying as it is
 
@@ -54,37 +53,39 @@ class Table(layers.Layer):
             total += tf.reduce_sum(each, axis=1)
         return total
 
+    def uncertainty(self, logits: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
+        """[size, cells, batch] -> [batch]: how many cells differ from their likeliest class."""
+        each = [1 - 1 / tf.reduce_sum(_odds(x[0]), axis=1) for x in self._logits(logits[None], obs)]
+        return tf.add_n([tf.reduce_sum(unsure, (0, 1)) for unsure in each])
+
     def sample(
-        self, logits: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """[size, cells, batch] -> the next observations, and the [batch] uncertainty."""
+        self, logits: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
+    ) -> tf.Tensor:
+        """[size, cells, batch] -> the next observations."""
         plurals = tf.split(self.plural.value, [n * len(each) for n, each in self._groups.items()])
         groups = zip(self._logits(logits[None], obs), plurals, strict=True)
         seeds = noise.split(seed, len(plurals))
-        drawn, unsure = zip(
-            *(self._draw(own[0], plural, seeds.pop()) for own, plural in groups), strict=True
-        )
+        drawn = [self._draw(_odds(own[0]), plural, seeds.pop(), least) for own, plural in groups]
         order = np.argsort(np.concatenate(list(self._groups.values())))
         frame = tf.transpose(tf.cast(_rows(tf.concat(drawn, axis=0), order), obs.dtype))
         frame = tf.reshape(frame, (-1, *self.spec.frame.shape))
-        return tf.concat([frame, obs[..., : -len(order)]], axis=-1), tf.add_n(unsure)
+        return tf.concat([frame, obs[..., : -len(order)]], axis=-1)
 
-    def _draw(self, logits: tf.Tensor, plural: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def _draw(
+        self, odds: tf.Tensor, plural: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
+    ) -> tf.Tensor:
         """Each class of each cell runs a race at the rate of its odds, and the first home wins."""
-        logits = tf.pad(logits, ((0, 0), (1, 0), (0, 0), (0, 0)))
-        odds = tf.exp(logits - tf.reduce_max(logits, axis=1, keepdims=True))
         speeds = -1 / tf.math.log(noise.uniform(tf.shape(odds), seed))
         if self.is_grid:  # a class that has one cell is drawn as one place
             chances = odds / tf.reduce_sum(odds, axis=1, keepdims=True) + 1e-20
-            places = _likely(chances, axis=2) * speeds
+            places = _likely(chances, least, axis=2) * speeds
             there = tf.where(places == tf.reduce_max(places, axis=2, keepdims=True), 1e20, 0.0)
             odds = tf.where(tf.reshape(plural > 0, (*odds.shape[:2], 1, 1)), odds + 1e-20, there)
-        odds = _likely(odds, axis=1)
+        odds = _likely(odds, least, axis=1)
         race = odds * speeds
         won = race == tf.reduce_max(race, axis=1, keepdims=True)
         numbers = np.arange(odds.shape[1], dtype=np.int32)[:, None, None]
-        sure = tf.math.divide_no_nan(tf.reduce_max(odds, axis=1), tf.reduce_sum(odds, axis=1))
-        return tf.reduce_max(tf.where(won, numbers, 0), axis=1), tf.reduce_sum(1 - sure, (0, 1))
+        return tf.reduce_max(tf.where(won, numbers, 0), axis=1)
 
     def _one_hot(self, obs: tf.Tensor, frame: int = 0) -> list[tf.Tensor]:
         """Returns each group of channels as [channels, classes, cells, batch]."""
@@ -106,9 +107,14 @@ class Table(layers.Layer):
         return groups
 
 
-def _likely(odds: tf.Tensor, axis: int) -> tf.Tensor:
-    least = MIN_RELATIVE_PROBABILITY * tf.reduce_max(odds, axis=axis, keepdims=True)
-    return tf.where(odds < least, 0.0, odds)
+def _odds(logits: tf.Tensor) -> tf.Tensor:
+    """Puts class 0 back on axis 1, and gives the likeliest class odds of 1."""
+    logits = tf.pad(logits, ((0, 0), (1, 0), (0, 0), (0, 0)))
+    return tf.exp(logits - tf.reduce_max(logits, axis=1, keepdims=True))
+
+
+def _likely(odds: tf.Tensor, least: tf.Tensor, axis: int) -> tf.Tensor:
+    return tf.where(odds < least * tf.reduce_max(odds, axis=axis, keepdims=True), 0.0, odds)
 
 
 def _merged(x: tf.Tensor) -> tf.Tensor:

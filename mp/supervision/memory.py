@@ -76,7 +76,7 @@ def _model_bytes(config: Config, part: Spec, copies: int) -> float:
     if config.world_model == "mixture" and part.kind == "discrete":
         width, outputs = 4 * config.size_model, 8  # two logits for each of four components
     elif config.world_model == "mlp":
-        width, outputs = config.size_model, 1
+        width, outputs = config.size_model, 2 * config.gaussians if part.kind == "vector" else 1
     else:
         return 0
     rows = config.size_batch_model + _imagined_at_once(config)
