@@ -57,7 +57,7 @@ def train(config: Config | Mapping[str, Any] | Folder, callback: Callback | None
         if isinstance(config, str | os.PathLike):
             config = read_settings(Path(config))
         with no_stray_exit():  # a preset tries the game out
-            settled = config if isinstance(config, Config) else Config(**config)
+            settled = (config if isinstance(config, Config) else Config(**config)).settled()
         return run.train(settled, callback)
     finally:
         _turn.release()

@@ -9,15 +9,17 @@ from typing import Any, Self
 
 from .errors import UsageError
 from .runtime import log
-from .settings import groups, values
+from .settings import contradictions, groups, presets, values
 from .settings.groups import GROUPS
-from .settings.schema import ADDED, FIELDS, PLUGGABLE, Schema
+from .settings.schema import ADDED, FIELDS, PLUGGABLE, TEXTBOOK, Schema
+from .settings.values import Declaration
 
 __all__ = ["FIELDS", "GROUPS", "Config", "experiment_changes", "parse_setting", "preset"]
 
 _GAME_NAMES = values.declarations(groups.GameSettings).keys()
 _MAY_BE_AUTO = ("read_as", "action_mask")  # config.yaml gets what was found, never `auto`
-_SHAPE_THE_PRESET = {*_GAME_NAMES, "gamma", "value_bins", *PLUGGABLE}
+_SHAPE_THE_PRESET = {*_GAME_NAMES, "preset", "novelty", "value_bins", *PLUGGABLE}
+_OF_THE_GAME = {*presets.DECIDED, *_MAY_BE_AUTO, "max_episode_steps"}
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -34,12 +36,15 @@ class Config(
 ):
     """All settings. `Config(game="CartPole-v1", lr="1e-4")` fills in the game's preset.
 
+    The game is opened only when a setting that depends on it is first read, or by `settled`.
     The settings that plugins declare are attributes like the rest. Raises `UsageError` for an
     unknown name, an impossible value or a contradiction.
     """
 
     # `dataclasses.replace` hands every field on, and this one tells where they came from.
     _source: InitVar[Any] = property(lambda self: self)
+
+    _asked = None  # what was given, until the game's preset has filled in the rest
 
     def __init__(self, _source: "Config | None" = None, **settings: Any) -> None:
         self.schema: Schema
@@ -53,11 +58,13 @@ class Config(
                 name: getattr(_source, name) for name in schema.own.keys() & _source.schema.own
             }
         elif given.keys() >= FIELDS.keys() - ADDED:  # a run's config.yaml, of any release
-            resolved |= {name: copy.deepcopy(FIELDS[name].in_older_runs) for name in ADDED}
+            resolved |= _as_it_was(given, {name: FIELDS[name] for name in ADDED})
         else:
-            resolved |= preset(given)
-            given |= {name: resolved[name] for name in _MAY_BE_AUTO if name in given}
-        self._fill(schema, resolved | given, frozenset(given))
+            resolved |= TEXTBOOK if given.get("preset") == "textbook" else {}
+            resolved = {name: x for name, x in resolved.items() if name not in _OF_THE_GAME}
+            vars(self)["_asked"] = given
+        known = {n: x for n, x in given.items() if self._asked is None or n not in _MAY_BE_AUTO}
+        self._fill(schema, resolved | known, frozenset(given))
         if _source:
             self._follow(_source)
 
@@ -65,13 +72,23 @@ class Config(
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         """Returns the settings of a saved run. Those added since keep the run's behaviour."""
         fields = Schema.named_in(stored.items()).fields
-        added = {name: field.in_older_runs for name, field in fields.items()}
-        return cls(**added | {name: stored[name] for name in stored.keys() & fields.keys()})
+        return cls(**_as_it_was(stored, fields))
+
+    def settled(self) -> Self:
+        """Opens the game for its preset, unless that has been done. Raises `UsageError`."""
+        if (given := self._asked) is not None:
+            found = preset(given)
+            usual = {name: copy.deepcopy(FIELDS[name].default) for name in _OF_THE_GAME}
+            meant = given | {name: found[name] for name in _MAY_BE_AUTO}
+            whole = copy.copy(self)  # so that a contradiction is refused at every reading
+            whole._fill(self.schema, usual | found | meant | {"_asked": None}, self.given)
+            vars(self).update(vars(whole))
+        return self
 
     def replace(self, **changes: Any) -> Self:
         """Returns these settings with `changes`. Another game brings its own preset."""
-        if {*map(values.canonical, changes)} & _SHAPE_THE_PRESET:
-            kept = {name: getattr(self, name) for name in self.given}
+        if self._asked is not None or {*map(values.canonical, changes)} & _SHAPE_THE_PRESET:
+            kept = self._asked or {name: getattr(self, name) for name in self.given}
             fields = Schema.named_in((kept | changes).items()).fields
             return type(self)(**{name: kept[name] for name in kept.keys() & fields} | changes)
         parsed, other = dict(self.schema.parse(*pair) for pair in changes.items()), copy.copy(self)
@@ -136,7 +153,7 @@ class Config(
     def _fill(self, schema: Schema, settings: Mapping[str, Any], given: frozenset[str]) -> None:
         vars(self).update(settings, schema=schema, given=given)
         schema.check_names_are_distinct()
-        self._check_combinations()
+        contradictions.refuse(vars(self), schema)
 
     def _follow(self, source: "Config") -> None:
         """Finishes a `dataclasses.replace`, which cannot say which values were meant."""
@@ -152,50 +169,19 @@ class Config(
                     ", ".join(stale),
                 )
 
-    def _check_combinations(self) -> None:
-        low, high, dyna = self.return_min, self.return_max, self.num_dyna_explorers
-        contradictions = (
-            (
-                self.size_batch > self.size_buffer,
-                f"size_batch ({self.size_batch}) exceeds size_buffer ({self.size_buffer})",
-            ),
-            (
-                self.imagines and dyna is not None and not 0 < dyna < self.num_explorers,
-                f"num_dyna_explorers ({dyna}) must be at least 1, and below num_explorers "
-                f"({self.num_explorers}), which counts the real explorers too",
-            ),
-            (
-                low is not None and high is not None and low >= high,
-                f"return_min ({low}) must be below return_max ({high})",
-            ),
-            (
-                not self.num_explorers and not self.listen,
-                "num_explorers must be at least 1, unless --listen lets remote ones in",
-            ),
-            (
-                self.listen and self.lock_step,
-                "listen cannot be deterministic or inline: remote explorers come and go",
-            ),
-            (
-                self.method in self.schema.plugins
-                and self.schema.plugins[self.method].imagines is None,
-                f"method: {self.method} must subclass dyna_dqn.agents.dyna.Dyna or "
-                "dyna_dqn.agents.dqn.DQN",
-            ),
-            (self.value_bins == 1, "value_bins must be 0 or at least 2"),
-            (
-                self.value_bins and (low is None or high is None),
-                "value_bins needs return_min and return_max, the range that the bins cover",
-            ),
-            (
-                self.plan_budget and not self.imagines,
-                f"plan_budget needs a model, and method {self.method} has none",
-            ),
-            (self.plan_explore and not self.plan_budget, "plan_explore needs a plan_budget"),
-        )
-        for broken, message in contradictions:
-            if broken:
-                raise UsageError(message)
+
+class _OfTheGame:
+    """Stands in for a setting until a `Config` has its own value, as `cached_property` does."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, config: Config | None, owner: type) -> Any:
+        return FIELDS[self._name].default if config is None else vars(config.settled())[self._name]
+
+
+for _name in _OF_THE_GAME:
+    setattr(Config, _name, _OfTheGame(_name))
 
 
 @dataclass(frozen=True)
@@ -209,11 +195,16 @@ def preset(given: Mapping[str, Any]) -> dict[str, Any]:
 
     names = given.keys() & {*_GAME_NAMES, "stall_timeout"}
     asked = _TrialSettings(**{name: given[name] for name in names})
-    own_networks = any(":" in given.get(name, "") for name in ("type_extractor", "world_model"))
     game = open_game(asked)
-    found = game.settle(prefer_single=own_networks and "read_as" not in given)
     imagines = Schema.named_in(given.items()).imagines(given.get("method", "DQN_Dyna"))
-    return game.preset_for(given, imagines=imagines) | found
+    return game.preset_for(given, imagines=imagines) | game.settle()
+
+
+def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the preset that a run with these settings would have, for `--help`."""
+    if not given:
+        return presets.MAZE
+    return {name: x for name, x in preset(given).items() if name not in _MAY_BE_AUTO}
 
 
 def parse_setting(key: str, raw: Any) -> tuple[str, Any]:
@@ -231,12 +222,18 @@ def experiment_changes(
     fields = new.schema.fields if isinstance(new, Config) else FIELDS
     asked = {name: getattr(new, name) for name in new.given} if isinstance(new, Config) else new
     changes = {}
-    for name, field in fields.items():
+    for name, was in _as_it_was(stored, fields).items():
+        field = fields[name]
         matters = not field.free or (name == "plan_budget" and stored.get("plan_explore"))
-        was = stored.get(name, field.in_older_runs)
         if matters and name in asked and field.parse(was) != field.parse(asked[name]):
             changes[name] = was
     return changes
+
+
+def _as_it_was(stored: Mapping[str, Any], fields: Mapping[str, Declaration]) -> dict[str, Any]:
+    """Returns a saved run's value of each field. One added since has the value that it implied."""
+    known = {"detours": bool(stored.get("novelty")), **stored}
+    return {name: known.get(name, copy.deepcopy(x.in_older_runs)) for name, x in fields.items()}
 
 
 def _unbind(settings: dict[str, Any]) -> dict[str, Any]:

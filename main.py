@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
-from dyna_dqn.config import Config
+from dyna_dqn.config import Config, defaults
 from dyna_dqn.errors import RunError, UsageError, no_stray_exit, require_unix, suggestion
 from dyna_dqn.settings.flags import Parser
 from dyna_dqn.settings.variables import conceal
@@ -16,6 +16,7 @@ from dyna_dqn.version import __version__
 COMMANDS = {
     "evaluate": ("experiments.evaluate.command", "RUN      score a checkpoint"),
     "play": ("experiments.play.command", "RUN      watch a policy, or save a GIF"),
+    "describe": ("experiments.describe.command", "[RUN]    print the algorithm as a run uses it"),
     "sweep": ("experiments.sweep.command", "         train many seeds and settings"),
     "tune": ("experiments.tune.command", "FILE     search settings, equally for every arm"),
     "report": ("experiments.report.command", "DIR      draw curves and tables from runs"),
@@ -28,8 +29,8 @@ Trains an agent. Run the same command again to resume.
 Other commands, each with its own --help:
 {commands}
 
-Flags take underscores or dashes. Defaults are those of RandDistShift-v0; another game's
-preset replaces some, and a run's config.yaml shows what it used."""
+Flags take underscores or dashes. The defaults shown are those of the --game, --method and
+--preset that you give beside --help."""
 EPILOG = "Exit status: 0 finished, 1 failed, 2 bad usage or settings, 128+N stopped by signal N."
 
 
@@ -37,8 +38,8 @@ def train(arguments: Sequence[str]) -> int:
     commands = "\n".join(f"  {name:8} {text}" for name, (_, text) in COMMANDS.items())
     parser = Parser("dyna-dqn", DESCRIPTION.format(commands=commands), EPILOG)
     parser.add_argument("--version", action="version", version=f"dyna-dqn {__version__}")
-    parser.add_training_settings()
-    config = Config(**parser.read(arguments))
+    parser.add_training_settings(defaults=defaults)
+    config = Config(**parser.read(arguments)).settled()
     from dyna_dqn.mp import run
 
     return run.train(config).exit_status

@@ -1,8 +1,9 @@
 """What every agent is handed, and what it can keep. The algorithms are in dqn.py and dyna.py."""
 
-import types
-from collections.abc import Callable, Iterator, Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -10,15 +11,17 @@ import numpy as np
 from .. import logger
 from ..config import Config
 from ..errors import UsageError
+from ..models.compiled import Batched
 from ..models.dynamics import ModelTrainer
 from ..models.q_network import QNetwork
 from ..replay.buffer import Replay
-from ..specs import Array, Dynamics, Spec
-from .schedules import Counters, RateLimiter, Schedules
+from ..specs import Array, Dynamics, Spec, Stream, Transitions
+from .counters import Counters, RateLimiter
+from .training.schedules import Schedules
 
 
 @dataclass(frozen=True)
-class LearningParts:
+class LearningEquipment:
     """What only the learning half has."""
 
     online: QNetwork
@@ -29,13 +32,13 @@ class LearningParts:
 
 
 @dataclass(frozen=True)
-class Parts:
+class Equipment:
     config: Config
     spec: Spec
     rng: np.random.Generator
     policy: QNetwork
     dynamics: Dynamics | None
-    learning: LearningParts | None = None
+    learning: LearningEquipment | None = None
     beat: Callable[[], None] = lambda: None
     """Tells whoever watches that a long piece of work is going on."""
 
@@ -49,19 +52,17 @@ class Agent:
     imagines: ClassVar[bool] = False
     """Whether runs of this method have a model and Dyna explorers."""
     q_network: ClassVar[type[QNetwork]] = QNetwork
-    hook_settings: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Each hook, with the built-in settings that nothing else reads."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.config, self.spec, self.rng = parts.config, parts.spec, parts.rng
-        self.policy, self.dynamics, self.beat = parts.policy, parts.dynamics, parts.beat
+    def __init__(self, given: Equipment) -> None:
+        self.config, self.spec, self.rng = given.config, given.spec, given.rng
+        self.policy, self.dynamics, self.beat = given.policy, given.dynamics, given.beat
         self.metrics = logger.MetricLogger()
         self.progress = 0.0
         """How far the run has come, from 0 to 1."""
         self.model_ready = False
         """Whether `dynamics` has had its warm-up."""
-        self.is_learner = parts.learning is not None
-        if learning := parts.learning:
+        self.is_learner = given.learning is not None
+        if learning := given.learning:
             self.online, self.target = learning.online, learning.target
             self.replay, self.imagined_replay = learning.replay, learning.imagined_replay
             self.model_trainer = learning.model_trainer
@@ -77,6 +78,15 @@ class Agent:
         if not logger.log_in_update(tag, value) and np.size(value):
             self.metrics.mean(tag, float(np.mean(value)))
 
+    def q_values(self, obs: Array) -> Array:
+        """Returns the policy's [batch, actions] values, for stored observations."""
+        self.beat()
+        return self._q_values(obs)[0]
+
+    @cached_property
+    def _q_values(self) -> Batched:
+        return Batched(lambda obs: [self.policy.q_values(obs)], xla=self.policy.xla)
+
     def checked_actions(self, hook: str, actions: Any, obs: Array) -> Array:
         """Returns a hook's actions as int32, or raises `UsageError` if the game has none such."""
         actions = checked(hook, actions, (len(obs),), np.int32)
@@ -85,6 +95,55 @@ class Agent:
         if self.spec.masked and not self.spec.legal_actions(obs)[range(len(obs)), actions].all():
             raise UsageError(f"{hook} chose a masked action: see self.spec.legal_actions(obs)")
         return np.asarray(actions)
+
+    def count_steps(self, steps: int, episodes: int) -> None:
+        """Counts steps of any real environment. They earn updates, and move the schedules on."""
+        before = self.schedules.progress
+        self.counters.real_steps += steps
+        self.counters.episodes += episodes
+        self.progress = self.schedules.progress
+        self.schedules.lower_epsilon(before)
+        self.limiter.earn_updates(steps)
+
+    def take_chunk(self, transitions: Transitions, stream: Stream | None) -> None:
+        """Observes a real chunk, and joins it to the one before, unless `observe` resized it."""
+        before = self.replay.added
+        self.observe(transitions)
+        if stream and self.replay.added - before == transitions.size:
+            self.replay.link(stream, transitions)
+
+    def observe(self, transitions: Transitions) -> None:
+        raise NotImplementedError
+
+    def add_to_buffer(self, buffer: Replay, steps: Transitions) -> None:
+        """Adds steps with their actions' regrets, if n-step returns will read those."""
+        regrets = None
+        if self.schedules.n_step > 1 and steps.size:
+            q = self.q_values(steps.obs)
+            regrets = (q.max(axis=1) - q[range(steps.size), steps.action]) / self.reward_unit
+        buffer.add(steps, regrets)
+
+    @property
+    def reward_unit(self) -> float:
+        """The reward that counts as 1 inside the networks. Hooks see the game's own rewards."""
+        return 1.0 if self.online.reward_unit is None else float(self.online.reward_unit.numpy())
+
+    def set_reward_unit(self, unit: float) -> None:
+        learners = self.online, self.target, self.policy, self.model_trainer
+        for learner in learners if unit != self.reward_unit else ():
+            if learner is not None:
+                learner.set_reward_unit(unit)
+
+    def status(self) -> dict[str, float]:
+        """Returns the values that go into each line of metrics as they stand."""
+        return {
+            "Other/episodes": self.counters.episodes,
+            "Other/updates": self.counters.updates,
+            "Schedule/epsilon": self.counters.epsilon,
+            "Schedule/lr": self.schedules.pace.lr,
+            "Schedule/priority_beta": self.schedules.beta,
+            "Buffer/real": len(self.replay),
+        }
 
     def trainable_variables(self) -> list[Any]:
         """Returns the variables that the Q update's optimizer moves."""
@@ -104,24 +163,15 @@ class Agent:
     @classmethod
     def overridden_hooks(cls) -> frozenset[str]:
         """Returns the names of the functions that the user's own classes define."""
-        return frozenset(name for name, _ in _users_functions(cls))
-
-    @classmethod
-    def bypassed_settings(cls) -> dict[str, str]:
-        """Returns the settings whose hook is replaced by code that mentions neither of them."""
-        mentioned = {name: set(_names(code)) for name, code in _users_functions(cls)}
-        anywhere = set().union(*mentioned.values())
-        return {
-            setting: hook
-            for hook, settings in cls.hook_settings.items()
-            for setting in settings
-            if hook in mentioned and hook not in mentioned[hook] and setting not in anywhere
-        }
+        theirs = (base for base in cls.__mro__ if not base.__module__.startswith(f"{__package__}."))
+        return frozenset(
+            name for base in theirs for name, x in vars(base).items() if inspect.isfunction(x)
+        )
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            learners = (*LearningParts.__dataclass_fields__, "counters", "schedules", "limiter")
+            learners = (*LearningEquipment.__dataclass_fields__, "counters", "schedules", "limiter")
             hint = ": only the learning half has it" if name in learners else ""
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}{hint}")
 
@@ -133,18 +183,3 @@ def checked(hook: str, value: Any, shape: tuple[int, ...], dtype: Any) -> Array:
     if array.shape != shape or array.dtype.kind not in kinds:
         raise UsageError(f"{hook} must return {wanted} {shape}, not {array.dtype} {array.shape}")
     return array.astype(wanted, copy=False)
-
-
-def _users_functions(cls: type) -> Iterator[tuple[str, types.CodeType]]:
-    for base in reversed(cls.__mro__):
-        if not base.__module__.startswith(f"{__package__}."):
-            for name, value in vars(base).items():
-                if isinstance(value, types.FunctionType):
-                    yield name, value.__code__
-
-
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)

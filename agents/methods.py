@@ -12,7 +12,7 @@ from ..models.dynamics import LearnedDynamics, ModelTrainer
 from ..replay.buffer import Replay
 from ..settings import capacities, declared
 from ..specs import Dynamics
-from .agent import LearningParts, Parts
+from .agent import Equipment, LearningEquipment
 from .dqn import DQN
 from .dyna import Dyna
 
@@ -32,7 +32,7 @@ def make_actor(
     """Returns a copy that acts. It has random weights until it is given the learner's."""
     method, rng = method_class(config), np.random.default_rng(seed)
     policy = method.q_network(game.spec, config)
-    agent = method(Parts(config, game.spec, rng, policy, _dynamics(game, config), beat=beat))
+    agent = method(Equipment(config, game.spec, rng, policy, _dynamics(game, config), beat=beat))
     agent.setup()
     return agent
 
@@ -55,14 +55,14 @@ def make_learner(game: Game, config: Config, seed: int) -> DQN:
             cut_tolerance=config.cut_tolerance,
         )
 
-    learning = LearningParts(
+    learning = LearningEquipment(
         online,
         target,
         buffer(capacities.real(config), config.prioritized_replay),
         buffer(capacities.imagined(config), config.prioritized_imagined),
         ModelTrainer(dynamics, config.lr_model) if isinstance(dynamics, LearnedDynamics) else None,
     )
-    agent = method(Parts(config, spec, rng, policy, dynamics, learning))
+    agent = method(Equipment(config, spec, rng, policy, dynamics, learning))
     agent.setup()
     _ = agent.q_update  # makes the optimizer, and the three networks equal
     return agent

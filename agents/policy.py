@@ -10,8 +10,8 @@ from ..errors import UsageError
 from ..specs import Array, Dynamics, Weights
 from . import weights
 from .dqn import DQN
-from .dyna import Dyna
-from .exploration import epsilon_greedy
+from .exploration.epsilon_greedy import epsilon_greedy
+from .exploration.planning import plan
 
 
 class Policy:
@@ -84,9 +84,12 @@ class Policy:
 
     def plan(self, obs: Array, budget: int, rng: np.random.Generator) -> Array:
         """Searches with `budget` expansions for each observation; 0 is greedy."""
-        if budget and self.dynamics and isinstance(self.agent, Dyna):
-            return self.agent.plan(obs, budget, rng)
-        return self.greedy(obs)
+        if not budget:
+            return self.greedy(obs)
+        spec, gamma = self.game.spec, self.config.gamma
+        return plan(
+            spec, self.dynamics, self.agent.q_values, obs, budget=budget, gamma=gamma, rng=rng
+        )
 
 
 class Prediction(NamedTuple):

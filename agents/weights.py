@@ -15,7 +15,7 @@ from ..specs import Array, Weights
 from ..store.checkpoints import Checkpoint, describe_game
 from .dqn import DQN
 from .dyna import Dyna
-from .trust import Trust
+from .imagination.trust import Trust
 
 _Q_NETWORKS = ("online", "target", "policy")
 
@@ -53,10 +53,11 @@ def layout(agent: DQN, groups: Iterable[str]) -> dict[str, dict[str, list[int]]]
 
 def meta(agent: DQN) -> dict[str, Any]:
     """Returns the part of a checkpoint that is not arrays."""
+    learning = agent.model_learning if isinstance(agent, Dyna) else None
     return {
         "config": agent.config.as_dict(),
         "counters": dataclasses.asdict(agent.counters),
-        "trust": dataclasses.asdict(agent.trust if isinstance(agent, Dyna) else Trust()),
+        "trust": dataclasses.asdict(learning.trust if learning else Trust()),
         "random_state": agent.rng.bit_generator.state,
         "game": describe_game(agent.spec),
         "variables": layout(agent, _all_variables(agent)),
@@ -85,9 +86,9 @@ def restore(agent: DQN, checkpoint: Checkpoint) -> None:
         vars(agent.counters).update(checkpoint.counters)
         agent.progress = agent.schedules.progress
         agent.rng.bit_generator.state = checkpoint.meta["random_state"]
-        if isinstance(agent, Dyna):
-            agent.trust = Trust.from_stored(checkpoint.meta["trust"])
-            agent.uncertainty_limit = agent.trust.uncertainty_limit(agent.config)
+        if isinstance(agent, Dyna) and (learning := agent.model_learning):
+            learning.trust = Trust.from_stored(checkpoint.meta["trust"])
+            agent.uncertainty_limit = learning.uncertainty_limit
             agent.model_ready |= agent.counters.model_updates >= agent.config.model_warmup
         if replay := checkpoint.under("replay/"):
             agent.replay.restore(replay)

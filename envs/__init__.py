@@ -16,6 +16,7 @@ __all__ = ["Game", "open_game"]
 FAMILIES = (
     ("|".join(randdistshift.VARIANTS), "randdistshift.game", "RandDistShiftGame"),
     ("|".join(factored.NAMES), "factored.game", "FactoredGame"),
+    ("CartPole-v1", "cartpole", "CartPoleGame"),
     (r"(MiniGrid|BabyAI)-.*", "minigrid_games", "MiniGridGame"),
     (r"procgen-.*", "procgen", "ProcgenGame"),
     (r"MinAtar/.*", "minatar_games", "MinAtarGame"),

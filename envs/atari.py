@@ -1,5 +1,6 @@
 """Atari through ale-py. docs/games.md sets out the two protocols."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -57,12 +58,12 @@ class AtariGame(Game):
         frames = self.config.env_kwargs.get("max_num_frames_per_episode", MOST_FRAMES)
         return frames // FRAME_SKIP if frames else None
 
-    def preset(self) -> dict[str, Any]:
+    def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
         scoring = {"eval_episodes": 2, "final_episodes": 10}
         if self._is_100k:
             scoring |= {"steps_stop": 100_000, "final_episodes": 100}
         return (
-            super().preset()
+            super().preset(given, imagines=imagines)
             | scoring
             | {"clip_rewards": True, "eval_epsilon": 0.001 * self._is_100k}
         )

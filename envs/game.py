@@ -1,6 +1,5 @@
 """Any Gymnasium environment with discrete actions, and the base of every family of games."""
 
-import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,9 +9,10 @@ import gymnasium as gym
 import numpy as np
 
 from ..errors import UsageError
-from ..settings.groups import GameSettings, ProcessSettings
+from ..settings import presets
+from ..settings.groups import GameSettings, LearningSettings, ProcessSettings
 from ..specs import Array, Dynamics, Spec
-from . import actions, making, masks, normalizers, presets, probes, splits, wrappers
+from . import actions, making, masks, normalizers, probes, splits, wrappers
 from .making import Arguments, Declared
 from .observations import guessing, leaves
 from .observations.encoding import Encoding
@@ -61,9 +61,13 @@ class Game:
         limit = {"max_episode_steps": self.config.max_episode_steps}
         return making.build(self.config.game, limit | arguments)
 
-    def preset(self) -> dict[str, Any]:
+    def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
         """Returns the settings that replace the defaults for this game."""
-        return presets.for_spec(self.spec)
+        return presets.by_kind(self.spec, given, imagines=imagines)
+
+    def return_range(self, gamma: float) -> tuple[float, float] | None:
+        """Returns the least and the greatest return, for `value_bins`, if they are known."""
+        return None
 
     def own_splits(self) -> dict[str, Arguments]:
         return {"train": {}}
@@ -210,33 +214,26 @@ class Game:
         return found
 
     def preset_for(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
-        return presets.for_run(self.preset(), self.config, self.spec, given, imagines=imagines)
+        found = presets.chosen(self.preset(given, imagines=imagines), self.spec, given)
+        gamma = given.get("gamma", found.get("gamma", LearningSettings.gamma))
+        if (
+            given.get("value_bins")
+            and not self.config.wrappers
+            and (ends := self.return_range(gamma))
+        ):
+            found["return_min"], found["return_max"] = ends
+        return found
 
-    def settle(self, *, prefer_single: bool = False) -> dict[str, Any]:
-        """Returns the settings that trying the game out decides, for a run to keep.
-
-        A network of the user's own may count on the one part that the space alone implies, so
-        with `prefer_single` that is kept.
-        """
+    def settle(self) -> dict[str, Any]:
+        """Returns the settings that trying the game out decides, for a run to keep."""
         kinds = {leaves.name(path): kind for path, kind in self.kinds.items()}
         found: dict[str, Any] = {"read_as": kinds.get("observation") if () in self.kinds else kinds}
         if self.config.read_as == "single":
-            found["read_as"] = "single"
-        elif prefer_single and (single := self._as_single()) and single.spec != self.spec:
-            vars(self).clear()
-            vars(self).update(vars(single))
             found["read_as"] = "single"
         found["action_mask"] = self.mask.source
         if not (self.limits_itself or self.declared.has_limit):
             found["max_episode_steps"] = 0
         return found
-
-    def _as_single(self) -> "Game | None":
-        single = type(self)(dataclasses.replace(self.config, read_as="single"))
-        try:
-            return single if single.spec else None
-        except UsageError:
-            return None
 
     # Actions.
 

@@ -1,5 +1,6 @@
 """MinAtar (Young and Tian, 2019): five Atari games on 10x10 planes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -41,5 +42,5 @@ class MinAtarGame(Game):
         limit = {"max_episode_steps": self.config.max_episode_steps or MAX_EPISODE_STEPS}
         return _Episodes(super().build(limit | arguments))
 
-    def preset(self) -> dict[str, Any]:
-        return super().preset() | {"gamma": 0.99}
+    def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
+        return super().preset(given, imagines=imagines) | {"gamma": 0.99}

@@ -57,8 +57,11 @@ class MiniGridGame(Game):
             return env  # type: ignore[no-any-return]
         return FullyObsWrapper(env) if single else Carrying(FullyObsWrapper(env))
 
-    def preset(self) -> dict[str, Any]:
-        return super().preset() | {"steps_stop": 50_000}
+    def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
+        return super().preset(given, imagines=imagines) | {"steps_stop": 50_000}
+
+    def return_range(self, gamma: float) -> tuple[float, float] | None:
+        return None if self.may_keep_state else (-1.0, 1.0)
 
     def longest_episode(self) -> int | None:
         """BabyAI sets its limit anew for each level."""

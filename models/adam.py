@@ -5,6 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from .compiled import plain
+from .naming import SLOTS
+
 
 class Adam(keras.optimizers.Adam):
     """Keras's Adam, with one operation for each variable in place of about forty.
@@ -20,6 +23,13 @@ class Adam(keras.optimizers.Adam):
         super().__init__(*arguments, **named)
         self._last_beta_2 = last_beta_2 or self.beta_2
 
+    def build(self, var_list: Any) -> None:
+        super().build(var_list)
+        slots = ([x for x in self.variables if x.name.endswith(slot)] for slot in SLOTS)
+        self._slots = {
+            id(plain(variable)): (m, v) for variable, m, v in zip(var_list, *slots, strict=True)
+        }
+
     def apply(self, grads: Any, trainable_variables: Any = None) -> None:
         step = tf.cast(self.iterations + 1, tf.float32)
         beta_2 = tf.clip_by_value(1 - 4 / step, self.beta_2, self._last_beta_2)
@@ -31,11 +41,11 @@ class Adam(keras.optimizers.Adam):
         if variable.dtype != tf.float32:
             super().update_step(gradient, variable, learning_rate)
             return
-        place, numbers = self._get_variable_index(variable), self._numbers
+        (m, v), numbers = self._slots[id(variable)], self._numbers
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
-            m=self._momentums[place].handle,
-            v=self._velocities[place].handle,
+            m=m.handle,
+            v=v.handle,
             beta1_power=numbers[0],
             beta2_power=numbers[1],
             lr=learning_rate,

@@ -102,7 +102,7 @@ def means(gathered: Mapping[str, Sequence[Any]]) -> tf.Tensor:
 
 def flatten(variables: Sequence[Any]) -> Array:
     """Returns the variables as one vector: float32, or float64 if a counter is among them."""
-    return np.concatenate([np.ravel(_plain(variable).numpy()) for variable in variables])
+    return np.concatenate([np.ravel(plain(variable).numpy()) for variable in variables])
 
 
 def unflatten(variables: Sequence[Any], vector: Array) -> None:
@@ -112,12 +112,12 @@ def unflatten(variables: Sequence[Any], vector: Array) -> None:
         raise UsageError(f"{len(vector)} weights do not fit a network that has {ends[-1]}")
     for variable, part in zip(variables, np.split(vector, ends[:-1]), strict=True):
         values = part.reshape(variable.shape).astype(tf.as_dtype(variable.dtype).as_numpy_dtype)
-        if isinstance(plain := _plain(variable), tf.Variable):
-            tf.raw_ops.AssignVariableOp(resource=plain.handle, value=values)
+        if isinstance(raw := plain(variable), tf.Variable):
+            tf.raw_ops.AssignVariableOp(resource=raw.handle, value=values)
         else:
-            plain.assign(values)
+            raw.assign(values)
 
 
-def _plain(variable: Any) -> Any:
+def plain(variable: Any) -> Any:
     """Keras's checks around a variable take several times as long as reading or setting it."""
     return variable.value if isinstance(variable, keras.Variable) else variable

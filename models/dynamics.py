@@ -45,6 +45,11 @@ class LearnedDynamics:
             cells=math.prod(spec.main.shape[:-1]),
         )
 
+    def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> Outcome:
+        """`step` for tensors. No gradient flows through it."""
+        drawn = self.model.sample(obs, tf.cast(action, tf.int32), seed)
+        return Outcome(*map(tf.stop_gradient, drawn))
+
     def step(self, obs: Array, action: Array, rng: np.random.Generator) -> Outcome:
         seeds = rng.integers(2**30, size=(len(obs), 2), dtype=np.int32)
         return Outcome(*self._sample(obs, action.astype(np.int32), seeds))

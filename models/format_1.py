@@ -25,7 +25,7 @@ _ORDER = {
 def weights_in_order(network: Any) -> list[Any]:
     """Returns a network's variables. A user's own layers are taken to have kept their order."""
     weights = list(network.weights)
-    for layer in network._flatten_layers():
+    for layer in _layers(network, {}).values():
         is_ours = type(layer).__module__.startswith(f"{__package__}.")
         ranks = {
             id(variable): rank
@@ -38,3 +38,13 @@ def weights_in_order(network: Any) -> list[Any]:
         for place, variable in zip(places, ranked, strict=True):
             weights[place] = variable
     return weights
+
+
+def _layers(layer: Any, found: dict[int, Any]) -> dict[int, Any]:
+    """Adds a layer, and all those inside it, by their ids."""
+    found[id(layer)] = layer
+    for value in vars(layer).values():
+        for part in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(part, keras.Layer) and id(part) not in found:
+                _layers(part, found)
+    return found

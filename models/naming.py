@@ -10,7 +10,7 @@ from typing import Any
 
 import keras
 
-_SLOTS = ("momentum", "velocity")
+SLOTS = ("momentum", "velocity")
 _MOST_ITEMS = 1000  # a longer list or dictionary holds data, not layers
 _MOST_DEPTH = 16
 _NOT_HOLDERS = ("builtins", "dyna_dqn", "keras", "numpy", "tensorflow")
@@ -38,7 +38,7 @@ def names(owner: Any, variables: Sequence[Any], *, skip: Sequence[str] = ()) -> 
 
 def optimizer_names(variables: Sequence[Any], trained: Sequence[str]) -> list[str]:
     """Names each of Adam's slots after the variable, among `trained`, that it belongs to."""
-    owners = {slot: iter(trained) for slot in _SLOTS}
+    owners = {slot: iter(trained) for slot in SLOTS}
     found = []
     for variable in variables:
         slot = variable.name.rpartition("_")[2]

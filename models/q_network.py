@@ -10,8 +10,9 @@ from ..config import Config
 from ..specs import Spec, Transitions
 from . import registry
 from .encoders import Encoder, Flat, Nature
+from .heads import action_gap, dueling, huber, layer_norm, value_bins
+from .heads.squashing import squash, unsquash
 from .inputs import split
-from .scales import squash, two_hot, unsquash
 from .standardizer import Standardizer
 
 ILLEGAL = -1e20
@@ -51,7 +52,7 @@ class QNetwork(layers.Layer):
         # A standardized vector that never varies is all zeros, which would wake no unit.
         biases = ["random_normal" if self.standardizers and not n else "zeros" for n in depth]
         self.hidden = [layers.Dense(config.size_hidden, bias_initializer=each) for each in biases]
-        self.norms = [layers.LayerNormalization() for _ in depth] if config.layer_norm else []
+        self.norms = layer_norm.norms(len(depth)) if config.layer_norm else []
         self.head_shape = spec.num_actions, max(config.value_bins, 1)
         # From zero, so that no action starts with a value that nothing earned.
         self.head = layers.Dense(spec.num_actions * self.head_shape[1], kernel_initializer="zeros")
@@ -80,10 +81,9 @@ class QNetwork(layers.Layer):
     def outputs(self, features: tf.Tensor) -> tf.Tensor:
         """The heads: [batch, size_hidden] -> [batch, actions, bins]."""
         outputs = tf.reshape(self.head(features), (-1, *self.head_shape))
-        if self.state_head is not None:  # Wang et al. (2016)
-            mean = tf.reduce_mean(outputs, 1, keepdims=True)
-            outputs += self.state_head(features)[:, None] - mean
-        return outputs
+        if self.state_head is None:
+            return outputs
+        return dueling.combined(self.state_head(features), outputs)
 
     @property
     def device(self) -> str:
@@ -97,7 +97,7 @@ class QNetwork(layers.Layer):
     def narrowed(self, values: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
         """Undoes the action gap, which puts each action 1 / (1 - gap) times as far behind."""
         best = tf.reduce_max(self.masked(values, obs), axis=1, keepdims=True)
-        return self.masked(values + self.gap * (best - values), obs)
+        return self.masked(action_gap.narrowed(values, best, self.gap), obs)
 
     def masked(self, values: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
         if not self.spec.masked:
@@ -108,19 +108,16 @@ class QNetwork(layers.Layer):
     def values(self, outputs: tf.Tensor) -> tf.Tensor:
         """[..., bins] -> [...], in the units of the return."""
         if self.bins is not None:
-            return self.from_scale(tf.reduce_sum(tf.nn.softmax(outputs) * self.bins, axis=-1))
+            return self.from_scale(value_bins.mean(outputs, self.bins))
         values = self.from_scale(outputs[..., 0])
         return values if self.reward_unit is None else values * self.reward_unit
 
     def loss(self, outputs: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
         """[batch, bins] against [batch] returns -> [batch]: squared error, or cross-entropy."""
         if self.bins is not None:
-            shares = two_hot(self.to_scale(target), self.bins)
-            return -tf.reduce_sum(shares * tf.nn.log_softmax(outputs), axis=-1)
+            return value_bins.loss(outputs, self.to_scale(target), self.bins)
         target = self.to_scale(target if self.reward_unit is None else target / self.reward_unit)
-        error = tf.abs(outputs[:, 0] - target)
-        within = tf.minimum(error, self.huber_delta)
-        return within * (error - within / 2)
+        return huber.loss(outputs[:, 0] - target, self.huber_delta)
 
     def observe(self, transitions: Transitions) -> None:
         """Shows real steps to the encoder, and updates the scale of each vector."""

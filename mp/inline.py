@@ -100,7 +100,7 @@ class InlineRunner:
 
     def run(self, folder: RunFolder, reporter: Reporter, signals: StopSignals) -> Ended:
         """Returns the learner's last message. Raises `RunError` if a role failed."""
-        from .learner import Learner, announce_device
+        from .learner import Learner, announce_device, write_description
 
         channels = self._channels = Channels.create(
             queue.Queue, self._workers, _Sink(reporter.take)
@@ -125,6 +125,7 @@ class InlineRunner:
         self._beat = beat
         announce_device(self._agent, channels.reports)
         with self._as(LEARNER, RunError):
+            write_description(self._game, self._config, folder)
             Learner(self._game, self._agent, channels, folder.checkpoints, beat).run()
         if self._failure and not signals.received:  # which may have hit a simulator too
             raise self._failure

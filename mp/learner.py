@@ -10,14 +10,17 @@ from typing import Any
 from .. import devices
 from ..agents import weights
 from ..agents.agent import checked
+from ..agents.counters import Every
+from ..agents.description import describe
 from ..agents.dqn import DQN
 from ..agents.dyna import Dyna
+from ..agents.markdown import markdown
 from ..agents.methods import make_learner
-from ..agents.schedules import Every
 from ..config import Config
 from ..envs import Game, open_game
 from ..errors import RunError, UsageError
 from ..runtime import log
+from ..store import atomic
 from ..store.checkpoints import Checkpoint, CheckpointManager
 from ..store.run_folder import RunFolder, open_checkpoint
 from .channels import Channels, Queue
@@ -139,7 +142,6 @@ class Learner:
         config, agent, count = self._config, self._agent, self._config.rollouts_per_order
         if not (isinstance(agent, Dyna) and agent.model_ready and len(agent.replay)):
             return
-        epsilon = max(self._counters.epsilon, config.epsilon_imagined)
         while self._pool.room("dyna") > 0:
             starts, walk = None, None
             if config.dyna_source == "replay":
@@ -147,7 +149,7 @@ class Learner:
                 starts = checked("rollout_starts", agent.rollout_starts(count), shape, dtype)
             elif not (walk := self._walk(count)):
                 return
-            limit = agent.uncertainty_limit
+            epsilon, limit = agent.rollout_epsilon, agent.uncertainty_limit
             task = Imagine(starts, walk, agent.horizon, epsilon, limit, agent.progress)
             self._pool.submit("dyna", task, self._published)
 
@@ -172,10 +174,7 @@ class Learner:
         agent, chunk = self._agent, job.reply.result
         agent.count_steps(chunk.real_steps, len(chunk.episodes))
         if job.role == "explorer":
-            before = agent.replay.added
-            agent.observe(chunk.transitions)
-            if chunk.stream and agent.replay.added - before == chunk.transitions.size:
-                agent.replay.link(chunk.stream, chunk.transitions)
+            agent.take_chunk(chunk.transitions, chunk.stream)
         else:
             assert isinstance(agent, Dyna)
             self._counters.dyna_env_steps += chunk.real_steps
@@ -239,11 +238,15 @@ def announce_device(agent: DQN, reports: Queue) -> None:
         log.warning("%s", warning)
 
 
+def write_description(game: Game, config: Config, folder: RunFolder) -> None:
+    atomic.write_text(folder.algorithm_file, markdown(describe(config, game)))
+
+
 def run(context: Context) -> None:
     config = context.config
     context.set_up_tensorflow(gpu=True, threads=config.learner_threads)
     game = open_game(config)
     agent = prepare_agent(game, config, context.seed, context.resume_from)
     announce_device(agent, context.channels.reports)
-    manager = RunFolder(context.folder).checkpoints
-    Learner(game, agent, context.channels, manager, context.beat).run()
+    write_description(game, config, folder := RunFolder(context.folder))
+    Learner(game, agent, context.channels, folder.checkpoints, context.beat).run()

@@ -23,6 +23,17 @@ _MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck", "gaus
 
 def check_settings(config: Config) -> Game:
     """Returns the game, or raises `UsageError`. Does not import TensorFlow."""
+    game = check_game(config)
+    memory.check(config, game)
+    if config.listen:
+        from . import remote
+
+        remote.check(config)
+    return game
+
+
+def check_game(config: Config) -> Game:
+    """The part of `check_settings` that is the same on any machine."""
     for plugin in config.schema.plugins.values():
         for name, hook in plugin.misspelt.items():
             raise UsageError(
@@ -44,11 +55,6 @@ def check_settings(config: Config) -> Game:
             raise UsageError(f"plan_budget: {config.game} has no true dynamics to search")
     if config.imagines and config.curiosity and not game.spec.main.classes:
         raise UsageError(f"curiosity compares categories, and {config.game} has none: set it to 0")
-    memory.check(config, game)
-    if config.listen:
-        from . import remote
-
-        remote.check(config)
     return game
 
 

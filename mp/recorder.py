@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..agents import weights
+from ..agents.counters import Every
 from ..agents.dqn import DQN
 from ..agents.dyna import Dyna
-from ..agents.schedules import Every
 from ..envs import Game
 from ..runtime import log
 from ..specs import Array, Weights
@@ -112,9 +112,10 @@ class Recorder:
 
     def log_picture(self) -> None:
         """Shows fresh observations, what really followed them, and what the model imagined."""
-        if not (isinstance(self._agent, Dyna) and self._agent.latest_prediction):
+        learning = self._agent.model_learning if isinstance(self._agent, Dyna) else None
+        if not (learning and learning.latest_prediction):
             return
-        real, imagined = self._agent.latest_prediction
+        real, imagined = learning.latest_prediction
         shown = np.unique(np.linspace(0, real.size - 1, _PICTURE_ROWS).astype(int))
 
         def framed(obs: Array) -> Array:

@@ -45,7 +45,7 @@ def train(config: Config, callback: Callback | None = None) -> Result:
     """Starts, resumes or extends the run. Raises `UsageError` or `RunError`."""
     started = time.monotonic()
     warned.clear()
-    asked, folder = config, RunFolder.of(config)
+    asked, folder = config.settled(), RunFolder.of(config)
     with ExitStack() as stack:
         stack.enter_context(streams.forgiving())
         stack.enter_context(no_stray_exit())

@@ -1,17 +1,17 @@
-"""Prioritized replay (Schaul et al., 2016) on cpprb. No other module imports cpprb."""
+"""Replay, on cpprb. No other module imports cpprb."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import cpprb
 import numpy as np
 
 from ..errors import require_finite
 from ..specs import Array, Batch, Spec, Stream, Transitions
+from . import n_step as returns
+from . import priorities as prioritizing
+from . import rewarded as rewarding
+from . import surprise
 from .frames import FrameStore
-
-MIN_PRIORITY = 1e-3
-_NEW_SURPRISE, _MOST_SURPRISE = 1.0, 20.0  # in nats
-_GLANCE = 256  # rewards, of which the median is the usual one
 
 
 class Replay:
@@ -33,10 +33,7 @@ class Replay:
         """`alpha` 0 samples uniformly. `seeded` draws from `rng`, which cpprb cannot."""
         self._capacity, self._rng, self._alpha, self._seeded = capacity, rng, alpha, seeded
         self.cut_tolerance = cut_tolerance
-        """An n-step return ends before an action whose regret is greater, unless it is None.
-
-        With 0 that is Watkins's (1989) cut, which among near ties leaves only single steps.
-        """
+        """An n-step return ends before an action whose regret is greater, unless it is None."""
         self._frames = FrameStore(spec, capacity) if spec.main.kind == "pixels" else None
         self._blank = Transitions.empty(spec)._asdict()
         columns = {
@@ -95,18 +92,10 @@ class Replay:
     ) -> tuple[Batch, Array]:
         """Returns rows drawn by priority, in random order, and their indexes."""
         indexes = self._draw(count)
-        odds = self._favour_rewarded(indexes, self._odds, rewarded)
-        # cpprb scales weights by the least priority in the whole buffer, which shrinks them all.
-        weight = (odds**-beta / np.mean(odds**-beta)).astype(np.float32)
-        ends, reward = indexes, self._rewards[indexes]
-        discount, goes_on = np.full(count, gamma, np.float32), np.ones(count, bool)
-        most = np.inf if self.cut_tolerance is None else self.cut_tolerance
-        for _ in range(n_step - 1):
-            following = (ends + self._successors[ends]) % self._capacity
-            goes_on &= (following != ends) & (self._regrets[following] <= most)
-            ends = np.where(goes_on, following, ends)
-            reward += goes_on * discount * self._rewards[ends]
-            discount[goes_on] *= gamma
+        odds = rewarding.favour(indexes, self._odds, self.rewards, rewarded, self._rng)
+        weight = prioritizing.weights(odds, beta)
+        steps = returns.Steps(self._rewards, self._successors, self._regrets)
+        ends, reward, discount = returns.follow(steps, indexes, gamma, n_step, self.cut_tolerance)
         first = self._fetch(indexes)
         last = self._fetch(ends) if n_step > 1 else first
         discount[last["terminated"]] = 0
@@ -117,10 +106,8 @@ class Replay:
     def update_priorities(self, indexes: Array, errors: Array) -> None:
         # One NaN would make cpprb sample a single row for ever, and raise nothing.
         require_finite(errors, "a priority")
-        priorities = np.abs(errors, dtype=np.float32) + np.float32(MIN_PRIORITY)
-        self._priorities[indexes] = priorities
-        # The greatest priority ever seen would make new rows crowd out all others.
-        self._new_priority += 0.05 * (float(priorities.max()) - self._new_priority)
+        priorities = self._priorities[indexes] = prioritizing.of(errors)
+        self._new_priority = prioritizing.for_new_steps(self._new_priority, priorities)
         if self._alpha:
             self._buffer.update_priorities(indexes, priorities)
 
@@ -136,23 +123,19 @@ class Replay:
     ) -> tuple[Transitions, Array, Array]:
         """Returns single steps, the weights that undo the draw's bias, and their indexes.
 
-        With `by_surprise`, half the odds go by the model's last loss, so that it sees a rare event
-        often. That is always undone, and the favour of rewarded steps by the power `beta`.
+        That of `by_surprise` is always undone, and that of `rewarded` by the power `beta`.
         """
-        odds = np.ones(self._filled(), np.float32)
         if by_surprise:
-            surprises = self._surprises[: len(odds)]
-            odds = (surprises / surprises.mean() + 1) / 2
-            mass = np.cumsum(odds, dtype=float)
-            indexes = np.searchsorted(mass, self._rng.random(count) * mass[-1])
+            indexes, odds = surprise.draw(self._surprises[: self._filled()], count, self._rng)
         else:
+            odds = np.ones(self._filled(), np.float32)
             indexes = self._rng.integers(len(odds), size=count)
-        favoured = self._favour_rewarded(indexes, odds.__getitem__, rewarded)
+        favoured = rewarding.favour(indexes, odds.__getitem__, self.rewards, rewarded, self._rng)
         weight = (odds[indexes] / favoured) ** beta / odds[indexes]
         return self.get(indexes), weight.astype(np.float32), indexes
 
     def update_surprises(self, indexes: Array, losses: Array) -> None:
-        self._surprises[indexes] = np.clip(losses, MIN_PRIORITY, _MOST_SURPRISE)
+        self._surprises[indexes] = surprise.of(losses)
 
     @property
     def rewards(self) -> Array:
@@ -201,7 +184,7 @@ class Replay:
             for part in (slice(room), slice(room, None))[: 1 + (len(indexes) > room)]:
                 self._buffer.add(**{name: column[part] for name, column in columns.items()})
             self._priorities[indexes] = priorities
-            self._surprises[indexes], self._regrets[indexes] = _NEW_SURPRISE, np.inf
+            self._surprises[indexes], self._regrets[indexes] = surprise.NEW, np.inf
             self._successors[indexes] = rows["successor"]
             self.added += len(indexes)
             self._rewards[indexes] = columns["reward"]
@@ -227,22 +210,6 @@ class Replay:
 
     def _odds(self, rows: Array | slice) -> Array:
         return np.asarray(self._priorities[rows] ** np.float32(self._alpha))
-
-    def _favour_rewarded(
-        self, indexes: Array, odds: Callable[[Array | slice], Array], share: float
-    ) -> Array:
-        """Replaces about `share` of the indexes by those of steps with an unusual reward.
-
-        The indexes were drawn by `odds`. Returns their odds now, on the same scale.
-        """
-        rewards = self.rewards
-        usual = np.median(rewards[:: len(rewards) // _GLANCE + 1]) if share else 0
-        if not share or not len(candidates := np.flatnonzero(rewards != usual)):
-            return odds(indexes)
-        replaced = self._rng.random(len(indexes)) < share
-        indexes[replaced] = self._rng.choice(candidates, replaced.sum())
-        each = odds(slice(len(rewards))).sum() / len(candidates)
-        return np.asarray((1 - share) * odds(indexes) + share * each * (rewards[indexes] != usual))
 
     def _fetch(self, indexes: Array) -> dict[str, Array]:
         found = self._buffer._encode_sample(indexes)

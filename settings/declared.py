@@ -26,8 +26,6 @@ class Plugin:
     settings: dict[str, Declaration]
     imagines: bool | None
     """Whether a method uses a model. None for a class that is no method."""
-    bypassed: dict[str, str]
-    """The built-in settings that a method never reads, each with the hook that it replaced."""
     overrides: frozenset[str]
     """The hooks that a method replaces."""
     misspelt: dict[str, str]
@@ -71,18 +69,23 @@ def _inspect(reference: str) -> Plugin:
                 raise ValueError(f"{bare[0]} needs a type, as in `{bare[0]}: float = ...`")
         except (ValueError, NameError) as error:
             raise UsageError(f"{reference}.Settings: {error}") from None
+    for each in settings.values():
+        if unknown := [name for name in each.of if name not in settings]:
+            raise UsageError(
+                f"{reference}.Settings: {each.name} is of {unknown[0]}, which it lacks"
+            )
     method: Any = found
     misspelt = misspellings.misspelt_hooks(found)
     if not hasattr(method, "overridden_hooks"):
-        return Plugin(reference, settings, None, {}, frozenset(), misspelt)
-    bypassed, overrides = method.bypassed_settings(), method.overridden_hooks()
-    return Plugin(reference, settings, method.imagines, bypassed, overrides, misspelt)
+        return Plugin(reference, settings, None, frozenset(), misspelt)
+    return Plugin(reference, settings, method.imagines, method.overridden_hooks(), misspelt)
 
 
 def _checked(declared: Declaration) -> Declaration:
     # A reader could not leave this process.
     declared = dataclasses.replace(declared, reader=None, may_be_blank=True)
-    return dataclasses.replace(declared, default=declared.parse(declared.default))
+    off = declared.off if declared.off is values.NO_SWITCH else declared.parse(declared.off)
+    return dataclasses.replace(declared, default=declared.parse(declared.default), off=off)
 
 
 def _bare_values(group: Any) -> list[str]:

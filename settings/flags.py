@@ -1,18 +1,19 @@
 """The command line, generated from the settings' dataclasses."""
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from ..errors import UsageError, suggestion
 from . import files, values
 from .groups import COMMON, GROUPS
-from .schema import PLUGGABLE, Schema
+from .schema import FIELDS, PLUGGABLE, Schema
 from .values import Declaration
 
 _HELP = ("-h", "--help")
 MoreNames = Callable[[dict[str, Any]], Iterable[tuple[str, Any]]]
+Defaults = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,6 +34,7 @@ class Parser(argparse.ArgumentParser):
         self._several: set[str] = set()
         self._rare: list[argparse.Action] = []
         self._more_names: MoreNames | None = None
+        self._preset_of: Defaults = lambda _: {}
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
@@ -51,11 +53,16 @@ class Parser(argparse.ArgumentParser):
         return self._add_flags(title, values.declarations(group).values(), several)
 
     def add_training_settings(
-        self, *, several: bool = False, more_names: MoreNames = lambda _: ()
+        self,
+        *,
+        several: bool = False,
+        more_names: MoreNames = lambda _: (),
+        defaults: Defaults = lambda _: {},
     ) -> None:
         """Adds `--config` and every setting. Plugins' settings follow once `read` finds them.
 
         `more_names` is given the flags, and returns the settings in any other file of theirs.
+        `defaults` is given the settings beside `--help`, and returns their preset.
         """
         self.add_argument(
             "--config",
@@ -66,7 +73,7 @@ class Parser(argparse.ArgumentParser):
         for group in GROUPS:
             flags = self.add_settings(group, several=several)
             self._rare += [flag for flag in flags if flag.dest not in COMMON]
-        self._more_names = more_names
+        self._more_names, self._preset_of = more_names, defaults
         self._option_string_actions["-h"].help = "show the usual flags; `--help all` shows all"
 
     def read(self, arguments: Sequence[str]) -> dict[str, Any]:
@@ -75,8 +82,7 @@ class Parser(argparse.ArgumentParser):
         Where flags take several values, the file's settings are kept apart, under `config`.
         """
         if self._more_names:
-            self._add_plugins(arguments, self._more_names)
-            self._answer_help(arguments)
+            self._answer_help(arguments, self._add_plugins(arguments, self._more_names))
         given = vars(self.parse_args(self._respell(arguments)))
         for name in given.keys() & self._fields.keys():
             raw = given[name]
@@ -100,20 +106,19 @@ class Parser(argparse.ArgumentParser):
                 self._several.add(flag)
             else:
                 self._fields[field.name] = field
-            shown = int(field.default) if isinstance(field.default, bool) else field.default
             action = section.add_argument(
                 flag,
                 dest=field.name,
                 default=argparse.SUPPRESS,
                 metavar={bool: "0|1", int: "N"}.get(field.type, "X"),
-                help=f"{field.help} (default: {shown})".strip().replace("%", "%%"),
+                help=_help(field, field.default),
                 **options,
             )
             flags.append(action)
         return flags
 
-    def _add_plugins(self, arguments: Sequence[str], more_names: MoreNames) -> None:
-        """Reads the flags that are known so far, to find the plugins that declare the others."""
+    def _add_plugins(self, arguments: Sequence[str], more_names: MoreNames) -> dict[str, Any]:
+        """Returns the flags that are known so far, and adds those of the plugins that they name."""
         known, keep = [], True
         for word in arguments:
             if word.startswith("--") or word in _HELP:
@@ -128,12 +133,19 @@ class Parser(argparse.ArgumentParser):
         for reference, plugin in self.schema.plugins.items():
             fields = [left.pop(name) for name in plugin.settings if name in left]
             self._add_flags(reference, fields, bool(self._several))
+        return given
 
-    def _answer_help(self, arguments: Sequence[str]) -> None:
+    def _answer_help(self, arguments: Sequence[str], flags: dict[str, Any]) -> None:
         words = [part for word in arguments for part in word.split("=", 1)]
         asked = next((place for place, word in enumerate(words) if word in _HELP), None)
         if asked is None:
             return
+        given = files.read_settings(Path(flags["config"]), self.schema) if "config" in flags else {}
+        for name in flags.keys() & FIELDS.keys():  # of several values, the first
+            one = self._several and not FIELDS[name].is_list
+            given[name] = FIELDS[name].parse(flags[name][0] if one else flags[name])
+        for name, value in self._preset_of(given).items():
+            self._option_string_actions[f"--{name}"].help = _help(FIELDS[name], value)
         if words[asked + 1 : asked + 2] != ["all"]:
             for flag in self._rare:
                 flag.help = argparse.SUPPRESS
@@ -162,3 +174,8 @@ class Parser(argparse.ArgumentParser):
                 respelt.append(flag)
             respelt.append(word)
         return respelt
+
+
+def _help(field: Declaration, default: Any) -> str:
+    shown = int(default) if isinstance(default, bool) else default
+    return f"{field.help} (default: {shown})".strip().replace("%", "%%")

@@ -1,7 +1,6 @@
 """Every built-in setting, in the groups that `--help all` shows.
 
-The defaults suit RandDistShift-v0. Each family of games in `envs/` has a preset that replaces
-some of them.
+The defaults assume nothing about a game. `presets.py` replaces some of them.
 """
 
 import functools
@@ -14,6 +13,8 @@ from . import values
 from .values import setting
 
 METHODS = ("DQN_Dyna", "DQN")
+_PRIORITIZED = ("prioritized_replay", "prioritized_imagined")
+_WEIGHTED = (*_PRIORITIZED, "rewarded_share")
 
 
 def _method(raw: Any) -> str:
@@ -52,10 +53,13 @@ class RunSettings:
         "DQN_Dyna; DQN, the same updates on real data only; or your own module:Class",
         reader=_method,
     )
+    preset: Literal["auto", "textbook"] = setting(
+        "auto", "auto, the parts that suit the game; or textbook, with every part off"
+    )
     seed: int = setting(0, "the seed that every process derives its own from", least=0)
     comments: str = setting("default", "a name for this variant, in the run's path", local=True)
     logdir: str = setting("runs", "runs go in LOGDIR/game/method/comments/seed", local=True)
-    steps_stop: int = setting(30_000, "stop after this many real steps", least=1, free=True)
+    steps_stop: int = setting(100_000, "stop after this many real steps", least=1, free=True)
     steps_max: int | None = setting(None, "a second limit on real steps", least=1, free=True)
     episodes_max: int | None = setting(None, "stop after this many episodes", least=1, free=True)
     deterministic: bool = setting(False, "run in lock step, for bit-identical weights")
@@ -118,70 +122,105 @@ class NetworkSettings:
     """The Q-network."""
 
     type_extractor: str = setting(
-        "propagation",
+        "mlp",
         "centred, egocentric, propagation, conv, set, mlp, tracking, nature, impala, module:Class",
         reader=values.code,
     )
-    size_hidden: int = setting(64, "units in each hidden layer", least=1, most=8192)
-    layer_norm: bool = setting(False, "normalise the hidden layers")
-    dueling: bool = setting(False, "separate heads for the state's value and the advantages")
-    value_bins: int = setting(
-        0, "two-hot bins from return_min to return_max; 0 is a scalar head", least=0, most=1001
+    size_hidden: int = setting(128, "units in each hidden layer", least=1, most=8192)
+    layer_norm: bool = setting(True, "normalise the hidden layers", off=False)
+    dueling: bool = setting(
+        False, "separate heads for the state's value and the advantages", off=False
     )
-    squash_values: bool = setting(False, "learn values on a square-root scale, for large returns")
-    normalize: bool = setting(False, "learn in the scale of the vectors and rewards seen so far")
-    return_min: float | None = setting(0.0, "the least possible return; targets are clipped to it")
-    return_max: float | None = setting(1.0, "the greatest possible return, likewise")
+    value_bins: int = setting(
+        0,
+        "two-hot bins from return_min to return_max; 0 is a scalar head",
+        least=0,
+        most=1001,
+        off=0,
+    )
+    squash_values: bool = setting(
+        False, "learn values on a square-root scale, for large returns", off=False
+    )
+    normalize: bool = setting(
+        True, "learn in the scale of the vectors and rewards seen so far", off=False, before=False
+    )
+    return_min: float | None = setting(
+        None, "the least possible return; targets are clipped to it", off=None
+    )
+    return_max: float | None = setting(None, "the greatest possible return, likewise", off=None)
 
 
 @dataclass(frozen=True)
 class LearningSettings:
     """Q-learning."""
 
-    lr: float = setting(3e-3, "Adam's learning rate at the start", above=0)
-    lr_final_share: float = setting(0.05, "the share of lr left at the end", least=0, most=1)
-    gamma: float = setting(0.9, "the discount", least=0, most=1)
-    n_step: int = setting(1, "rewards summed before bootstrapping", least=1, most=100)
+    lr: float = setting(1e-3, "Adam's learning rate at the start", above=0)
+    lr_final_share: float = setting(
+        0.05, "the share of lr left at the end", least=0, most=1, off=1.0
+    )
+    gamma: float = setting(0.99, "the discount", least=0, most=1)
+    double_q: bool = setting(True, "the online network picks the next action", off=False)
+    n_step: int = setting(3, "rewards summed before bootstrapping", least=1, most=100, off=1)
     cut_tolerance: float | None = setting(
         0.05,
         "end an n-step return before an action this many reward units behind; None is never",
         least=0,
+        of="n_step",
     )
     action_gap: float = setting(
-        0.5, "advantage learning: how much to widen the best action's lead", least=0, most=0.99
+        0.0,
+        "advantage learning: how much to widen the best action's lead",
+        least=0,
+        most=0.99,
+        off=0.0,
     )
     huber_delta: float | None = setting(
-        None, "at first, TD errors beyond this count linearly; None is squared error", above=0
+        None,
+        "at first, TD errors beyond this count linearly; None is squared error",
+        above=0,
+        off=None,
     )
     huber_final: float | None = setting(
-        None, "what huber_delta grows to; None is squared error, which finds the mean", above=0
+        None,
+        "what huber_delta grows to; None is squared error, which finds the mean",
+        above=0,
+        of="huber_delta",
     )
     anneal_share: float = setting(
-        0.5, "the share of the run over which huber_delta grows, and priority_beta", above=0, most=1
+        0.5,
+        "the share of the run over which huber_delta grows, and priority_beta",
+        above=0,
+        most=1,
+        of=("huber_delta", *_WEIGHTED),
     )
     real_finish: float = setting(
-        0.3, "the last share of the run, in which Q turns to single real steps", least=0, most=1
+        0.3,
+        "the last share of the run, in which Q turns to single real steps",
+        least=0,
+        most=1,
+        off=0.0,
     )
-    size_batch: int = setting(64, "transitions in an update, real and imagined together", least=1)
+    size_batch: int = setting(128, "transitions in an update, real and imagined together", least=1)
     updates_per_step: float = setting(0.5, "Q updates for each real step", above=0, most=1000)
     updates_per_call: int = setting(16, "updates run in one compiled call", least=1, most=1024)
     learning_starts: int = setting(1000, "real steps before the first update", least=0)
     target_every: int = setting(192, "updates between target copies, at most one a call", least=1)
     average_over: int = setting(
-        1000, "the policy averages the weights of about this many updates; 0 is off", least=0
+        1000, "the policy averages the weights of about this many updates; 0 is off", least=0, off=0
     )
     epsilon_final: float = setting(0.05, "the final chance of a random action", least=0, most=1)
     epsilon_share: float = setting(
-        0.15, "the share of the run over which epsilon falls from 1", above=0, most=1
+        0.2, "the share of the run over which epsilon falls from 1", above=0, most=1
     )
     epsilon_unrewarded: float = setting(
-        1.0, "the least epsilon until two real rewards have differed", least=0, most=1
+        1.0, "the least epsilon until two real rewards have differed", least=0, most=1, off=0.0
     )
     novelty: float = setting(
-        0.0, "the share of exploring actions that go by visit counts", least=0, most=1
+        0.0, "the share of exploring actions that go by visit counts", least=0, most=1, off=0.0
     )
+    detours: bool = setting(False, "explore for a while after a loop; on with novelty", off=False)
     persistence: int = setting(
-        1, "the most steps for which an exploring action is kept up", least=1, most=10_000
+        1, "the most steps for which an exploring action is kept up", least=1, most=10_000, off=1
     )
 
 
@@ -190,18 +229,25 @@ class ReplaySettings:
     """Replay."""
 
     size_buffer: int = setting(100_000, "transitions in the real buffer", least=1)
-    size_buffer_imagined: int = setting(20_000, "transitions in the imagined buffer", least=1)
-    prioritized_replay: bool = setting(True, "sample real transitions by priority")
-    prioritized_imagined: bool = setting(True, "sample imagined transitions by priority")
+    size_buffer_imagined: int = setting(50_000, "transitions in the imagined buffer", least=1)
+    prioritized_replay: bool = setting(True, "sample real transitions by priority", off=False)
+    prioritized_imagined: bool = setting(True, "sample imagined transitions by priority", off=False)
     rewarded_share: float = setting(
-        0.125,
+        0.0,
         "the share of real transitions drawn from those with unusual rewards",
         least=0,
         most=1,
+        off=0.0,
     )
-    priority_alpha: float = setting(0.6, "the exponent on priorities", least=0, most=1)
+    priority_alpha: float = setting(
+        0.6, "the exponent on priorities", least=0, most=1, of=_PRIORITIZED
+    )
     priority_beta: float = setting(
-        0.4, "the exponent on importance weights, annealed from this to 1", least=0, most=1
+        0.4,
+        "the exponent on importance weights, annealed from this to 1",
+        least=0,
+        most=1,
+        of=_WEIGHTED,
     )
 
 
@@ -214,7 +260,7 @@ class DynaSettings:
         "replay", "rollouts start from replay, or from env: counted steps of the Dyna explorers"
     )
     world_model: str = setting(
-        "mixture",
+        "mlp",
         "grid, mixture, bottleneck, mlp, pixels or module:Class",
         reader=values.code,
     )
@@ -223,49 +269,71 @@ class DynaSettings:
         "copies of the world model; with several, uncertainty is their disagreement",
         least=1,
         most=64,
+        off=1,
     )
+    uncertainty_cut: bool = setting(True, "end rollouts where the model is uncertain", off=False)
     uncertainty_limit: float | None = setting(
         None,
         "cut rollouts above this uncertainty; None is twice the usual, and at least 0.5",
         least=0,
+        of="uncertainty_cut",
     )
-    size_model: int = setting(16, "the world model's width", least=4, most=4096)
+    size_model: int = setting(128, "the world model's width", least=4, most=4096)
     gaussians: int = setting(
         8, "how many make up the model of a vector's change", least=1, most=64, before=1
     )
     size_bottleneck: int = setting(8, "cells that the bottleneck model selects", least=1)
-    lr_model: float = setting(3e-3, "the model's learning rate at the start", above=0)
-    size_batch_model: int = setting(32, "real transitions in a model update", least=1)
-    model_updates_per_step: float = setting(
-        0.5, "model updates a real step; falls to a fifth as it gets exact", above=0, most=100
+    lr_model: float = setting(1e-3, "the model's learning rate at the start", above=0)
+    size_batch_model: int = setting(64, "real transitions in a model update", least=1)
+    model_updates_per_step: float = setting(0.5, "model updates a real step", above=0, most=100)
+    thin_model_updates: bool = setting(
+        True, "make as few as a fifth of them, as the model gets exact or settles", off=False
     )
     model_settles: int | None = setting(
-        None, "real steps after which model updates thin out, to a fifth at the least", least=1
+        None,
+        "real steps after which model updates thin out, to a fifth at the least",
+        least=1,
+        of="thin_model_updates",
     )
-    prioritized_model: bool = setting(False, "train the model most on what it gets wrong")
+    prioritized_model: bool = setting(
+        False, "train the model most on what it gets wrong", off=False
+    )
     model_warmup: int = setting(500, "model updates before any transition is imagined", least=0)
-    max_model_error: float = setting(
-        0.9, "imagination shrinks to nothing as the model's error nears this", above=0
+    max_model_error: float | None = setting(
+        0.9,
+        "imagination shrinks to nothing as the model's error nears this; None is never",
+        above=0,
+        off=None,
     )
-    horizon: int = setting(10, "the most steps in a rollout", least=1, most=1000)
+    horizon: int = setting(10, "the most steps in a rollout", least=1, most=1000, off=1)
     rearranged_starts: float = setting(
-        0.0, "the share of rollouts that start from mirrored and shuffled grids", least=0, most=1
+        0.0,
+        "the share of rollouts that start from mirrored and shuffled grids",
+        least=0,
+        most=1,
+        off=0.0,
     )
-    rollouts_per_order: int = setting(256, "rollouts in one work order", least=1, most=65_536)
+    rollouts_per_order: int = setting(64, "rollouts in one work order", least=1, most=65_536)
     imagined_per_step: float = setting(
         8.0, "transitions imagined for each real step", above=0, most=1e4
     )
     imagined_share: float = setting(
         0.5, "the share of imagined transitions in a batch", least=0, most=1
     )
-    epsilon_imagined: float = setting(0.2, "the least epsilon in rollouts", least=0, most=1)
+    epsilon_imagined: float = setting(
+        0.2, "the least epsilon in rollouts", least=0, most=1, off=0.0
+    )
     curiosity: float = setting(
-        0.9, "the share of exploring actions that the model picks for novelty", least=0, most=1
+        0.0,
+        "the share of exploring actions that the model picks for novelty",
+        least=0,
+        most=1,
+        off=0.0,
     )
     plan_budget: int = setting(
         0, "also score a search with this many expansions a decision", least=0, free=True
     )
-    plan_explore: bool = setting(False, "real explorers search too, with plan_budget")
+    plan_explore: bool = setting(False, "real explorers search too, with plan_budget", off=False)
 
 
 @dataclass(frozen=True)
@@ -277,10 +345,10 @@ class EvaluationSettings:
         None, "episodes between evaluations, in place of eval_every_steps", least=1, free=True
     )
     eval_episodes: int = setting(
-        50, "levels a split during the run", least=1, most=seeds.LEVELS_PER_SET, free=True
+        10, "levels a split during the run", least=1, most=seeds.LEVELS_PER_SET, free=True
     )
     final_episodes: int = setting(
-        1000, "levels a split at the end", least=1, most=seeds.LEVELS_PER_SET, free=True
+        100, "levels a split at the end", least=1, most=seeds.LEVELS_PER_SET, free=True
     )
     eval_epsilon: float = setting(0.0, "the chance of a random action when scored", least=0, most=1)
     eval_seed: int = setting(
@@ -302,8 +370,8 @@ class ProcessSettings:
     num_dyna_explorers: int | None = setting(
         None, "how many of them imagine; None is half", least=0, free=True
     )
-    envs_per_explorer: int = setting(16, "environments that an explorer steps", least=1, most=1024)
-    size_chunk: int = setting(128, "real steps in one work order", least=1, most=65_536)
+    envs_per_explorer: int = setting(4, "environments that an explorer steps", least=1, most=1024)
+    size_chunk: int = setting(64, "real steps in one work order", least=1, most=65_536)
     publish_every: int = setting(64, "updates between versions of the weights", least=1)
     env_pipeline: bool = setting(True, "prepare levels ahead in the env generator", free=True)
     learner_threads: int = setting(1, "the learner's compute threads", least=1, most=256, free=True)
@@ -349,7 +417,7 @@ GROUPS = (
 
 
 COMMON = (
-    *("method", "game", "seed", "comments", "logdir", "steps_stop", "inline", "eager"),
+    *("method", "preset", "game", "seed", "comments", "logdir", "steps_stop", "inline", "eager"),
     *("env_kwargs", "type_extractor", "lr", "gamma", "updates_per_step", "world_model"),
     *("horizon", "imagined_share", "eval_every_steps", "num_explorers", "overwrite"),
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 from . import values
 from .groups import DynaSettings
-from .schema import PLUGGABLE
+from .schema import PLUGGABLE, TEXTBOOK
 
 _OF_DYNA = (
     *values.declarations(DynaSettings),
@@ -15,8 +15,17 @@ _OF_THE_LEARNED_MODEL = (
     *("world_model", "size_ensemble", "uncertainty_limit", "size_model", "size_bottleneck"),
     *("lr_model", "size_batch_model", "model_updates_per_step", "model_warmup", "max_model_error"),
     *("model_settles", "prioritized_model", "rearranged_starts", "gaussians"),
+    *("uncertainty_cut", "thin_model_updates"),
 )
 _OF_PROCESSES = ("gpu_explorer", "gpu_evaluator", "env_pipeline", "max_restarts")
+HOOKS = {
+    "choose_actions": ("novelty", "detours", "curiosity", "persistence", "plan_explore"),
+    "td_target": ("double_q", "return_min", "return_max"),
+    "loss": ("huber_delta", "huber_final"),
+    "rollout_starts": ("rearranged_starts",),
+    "stop_rollouts": ("uncertainty_cut", "uncertainty_limit"),
+}
+"""Each hook, with the built-in settings that nothing else reads."""
 _DYNA_HOOKS = {"rollout_starts", "rollout_actions", "stop_rollouts", "imagine", "observe_imagined"}
 
 
@@ -26,12 +35,35 @@ def warnings(config: Any, usual: Mapping[str, Any], of_game: Mapping[str, str]) 
     `of_game` has the settings that the game ignores, each with the reason.
     """
     reasons = ignored(config, of_game)
-    found = [
-        f"{name} has no effect: {reasons[name]}"
-        for name in config.schema.fields
-        if name in reasons and name in config.given and getattr(config, name) != usual[name]
+    moved = [
+        n for n in config.schema.fields if n in config.given and getattr(config, n) != usual[n]
     ]
+    found = [f"{name} has no effect: {reasons[name]}" for name in moved if name in reasons]
+    found += [
+        f"{name} has an effect only if {config.method}.{hook} calls the built-in one"
+        for name in moved
+        if name not in reasons and (hook := replaced_hook(config, name))
+    ]
+    if config.preset == "textbook" and config.given >= TEXTBOOK.keys() and parts(config, of_game):
+        found.append("preset has no effect: every part's switch is given, as in a config.yaml")
     return [*found, *_idle_hooks(config)]
+
+
+def parts(config: Any, of_game: Mapping[str, str]) -> dict[str, Any]:
+    """Returns the switch of each part that the run uses, with the value that turns it off."""
+    reasons = ignored(config, of_game)
+    return {
+        name: field.off
+        for name, field in config.schema.fields.items()
+        if field.off not in (values.NO_SWITCH, getattr(config, name)) and name not in reasons
+    }
+
+
+def replaced_hook(config: Any, setting: str) -> str | None:
+    """Returns the hook that reads a setting, if the run's method has its own."""
+    method = config.schema.plugins.get(config.method)
+    overrides = method.overrides if method else ()
+    return next((hook for hook in overrides if setting in HOOKS.get(hook, ())), None)
 
 
 def ignored(config: Any, of_game: Mapping[str, str]) -> dict[str, str]:
@@ -42,6 +74,10 @@ def ignored(config: Any, of_game: Mapping[str, str]) -> dict[str, str]:
     for setting in PLUGGABLE:
         if setting in reasons and (plugin := config.schema.plugins.get(getattr(config, setting))):
             reasons = dict.fromkeys(plugin.settings, reasons[setting]) | reasons
+    for name, field in (fields := config.schema.fields).items():
+        idle = (x in reasons or getattr(config, x) == fields[x].off for x in field.of)
+        if field.of and all(idle):
+            reasons.setdefault(name, f"it is for {' or '.join(field.of)}, which is off")
     return reasons
 
 
@@ -52,30 +88,24 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         yield _OF_THE_LEARNED_MODEL, "Dyna* (learn_dyna_model 0) learns no model"
     if config.world_model != "bottleneck" and ":" not in config.world_model:
         yield ("size_bottleneck",), f"the world model is {config.world_model}"
-    if not (config.prioritized_replay or (config.imagines and config.prioritized_imagined)):
-        yield ("priority_alpha", "priority_beta"), "replay is not prioritized"
     if not config.imagined_share:
         unused = ("horizon", "epsilon_imagined", "uncertainty_limit", "prioritized_imagined")
         amounts = ("imagined_per_step", "rollouts_per_order", "size_buffer_imagined")
-        yield (*unused, *amounts, "max_model_error", "rearranged_starts"), "imagined_share is 0"
+        yield (
+            (*unused, *amounts, "max_model_error", "rearranged_starts", "uncertainty_cut"),
+            "imagined_share is 0",
+        )
     if config.dyna_source == "env":
         yield ("rearranged_starts",), "dyna_source is env"
     if config.value_bins:
         yield ("huber_delta", "huber_final"), "value_bins are learned by cross-entropy"
         yield ("action_gap",), "value_bins have no room for it"
-    if config.n_step == 1:
-        yield ("cut_tolerance",), "n_step is 1"
-    if not config.huber_delta:
-        yield ("huber_final",), "huber_delta is None"
     if config.freq_eval:
         yield ("eval_every_steps",), "freq_eval replaces it"
     if not config.listen:
         yield ("key_file",), "the run does not listen"
     if config.in_process:
         yield _OF_PROCESSES, "the run is inline"
-    if method := config.schema.plugins.get(config.method):
-        for name, hook in method.bypassed.items():
-            yield (name,), f"{config.method} replaces {hook}, which reads it"
 
 
 def _idle_hooks(config: Any) -> Iterator[str]:

@@ -9,13 +9,16 @@ from .groups import GROUPS
 
 FIELDS = {name: each for group in GROUPS for name, each in values.declarations(group).items()}
 """The built-in settings."""
+TEXTBOOK = {name: each.off for name, each in FIELDS.items() if each.off is not values.NO_SWITCH}
+"""The switch of each built-in part, turned off."""
 ADDED = frozenset(
     (
         *("inline", "eager", "wrappers", "frame_stack", "read_as", "action_mask", "atari_protocol"),
         *("normalize", "huber_delta", "novelty", "persistence", "size_ensemble", "eval_epsilon"),
         *("uncertainty_limit", "model_settles", "prioritized_model", "rearranged_starts"),
         *("huber_final", "cut_tolerance", "anneal_share", "gaussians", "real_finish"),
-        "epsilon_unrewarded",
+        *("epsilon_unrewarded", "preset", "double_q", "detours", "uncertainty_cut"),
+        "thin_model_updates",
     )
 )
 """The settings that the first release's config.yaml lacks. Each new setting belongs here."""
@@ -23,6 +26,7 @@ PLUGGABLE = ("method", "type_extractor", "world_model")
 """The settings that may name a class with settings of its own."""
 _RESERVED = (
     *("config", "help", "version", "file", "seeds", "parallel", "executor", "dry_run"),  # flags
+    *("ablate", "settled"),
     *(
         "given",
         "references",

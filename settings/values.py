@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?(\d+(_\d+)*)?|\.\d+)([eE][+-]?\d{1,3})
 _TRUE = ("1", "true", "yes", "on")
 _FALSE = ("0", "false", "no", "off")
 _NONE = ("", "none", "null", "~")
-AS_DEFAULT = ...
+AS_DEFAULT = NO_SWITCH = ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Declaration:
     local: bool = False
     before: Any = AS_DEFAULT
     reader: Callable[[Any], Any] | None = None
+    off: Any = NO_SWITCH
+    of: tuple[str, ...] = ()
     may_be_blank: bool = False
 
     @property
@@ -84,15 +86,21 @@ def setting(
     local: bool = False,
     before: Any = AS_DEFAULT,
     reader: Callable[[Any], Any] | None = None,
+    off: Any = NO_SWITCH,
+    of: str | tuple[str, ...] = (),
 ) -> Any:
     """Declares a dataclass field with its help and range.
 
     A `free` setting does not alter the experiment, so it may change when a run resumes. A
     `local` one also belongs to one launch, and is never taken over from the stored run. Runs
     stored before the setting existed take the value `before`. `reader` replaces the type's own.
+
+    A setting with an `off` value is the switch of a part. One that is `of` some switches has no
+    effect while they are all off.
     """
     metadata = {"help": help, "least": least, "above": above, "most": most, "before": before}
     metadata |= {"free": free or local, "local": local, "reader": reader}
+    metadata |= {"off": off, "of": (of,) if isinstance(of, str) else of}
     if isinstance(default, dict | list):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)

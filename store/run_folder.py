@@ -66,6 +66,7 @@ class RunFolder:
         self.root = root = pinned or path
         """Where the files are reached. Unlike `path`, a locked folder's follows it if it moves."""
         self.config_file = root / "config.yaml"
+        self.algorithm_file = root / "algorithm.md"
         self.launches_file = root / "launches.jsonl"
         self.log_file = root / "run.log"
         self.metrics_file = root / "metrics.jsonl"
@@ -166,7 +167,12 @@ class RunFolder:
 
     def clear(self) -> None:
         """Removes what a run wrote, and nothing else."""
-        ours = [self.summary_file, self.extension_file, *self.checkpoints.files()]
+        ours = [
+            self.summary_file,
+            self.extension_file,
+            self.algorithm_file,
+            *self.checkpoints.files(),
+        ]
         ours += self.event_files() + self._earlier_summaries()
         for path in (*ours, self.metrics_file, self.log_file, self.launches_file, self.config_file):
             path.unlink(missing_ok=True)

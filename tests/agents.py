@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dyna_dqn.agents.agent import LearningParts, Parts
+from dyna_dqn.agents.agent import Equipment, LearningEquipment
 from dyna_dqn.agents.dqn import DQN
 from dyna_dqn.agents.dyna import Dyna
 from dyna_dqn.replay.buffer import Replay
@@ -27,7 +27,7 @@ class FakeQUpdate:
         self.batches, self.error = [], error
         self.optimizer = SimpleNamespace(variables=[FakeVariable()])
 
-    def __call__(self, batches, lr, done, lag):
+    def __call__(self, batches, *pace):
         self.batches.append(batches)
         return self.error(batches), np.zeros(batches.action.shape), {}
 
@@ -74,9 +74,9 @@ def fake_learner(spec, config, dynamics=None, method=None):
         )
     )
     trainer = FakeModelTrainer() if config.learns_model else None
-    learning = LearningParts(fake_network(), fake_network(), real, imagined, trainer)
+    learning = LearningEquipment(fake_network(), fake_network(), real, imagined, trainer)
     method = method or (Dyna if config.imagines else DQN)
-    agent = method(Parts(config, spec, rng, fake_network(), dynamics, learning))
+    agent = method(Equipment(config, spec, rng, fake_network(), dynamics, learning))
     agent.setup()
     agent.q_update = FakeQUpdate()
     agent.q_values = lambda obs: np.zeros((len(obs), spec.num_actions))
@@ -85,7 +85,7 @@ def fake_learner(spec, config, dynamics=None, method=None):
 
 def fake_actor(spec, config, dynamics=None, method=Dyna, q_values=None):
     """Its Q-values are all zero, unless `q_values` gives them."""
-    agent = method(Parts(config, spec, np.random.default_rng(0), fake_network(), dynamics))
+    agent = method(Equipment(config, spec, np.random.default_rng(0), fake_network(), dynamics))
     agent.setup()
     agent.q_values = q_values or (lambda obs: np.zeros((len(obs), spec.num_actions)))
     return agent

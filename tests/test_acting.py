@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from dyna_dqn.agents.exploration import epsilon_greedy
+from dyna_dqn.agents.exploration.epsilon_greedy import epsilon_greedy
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector

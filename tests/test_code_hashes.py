@@ -144,6 +144,7 @@ def test_evaluate_names_what_was_edited_since_the_checkpoint(project, monkeypatc
     assert (edited(10), edited(20)) == (["maze_parts/sizes.py"], [])
 
 
+@pytest.mark.slow
 def test_a_worker_that_starts_after_an_edit_is_recorded(project, monkeypatch, caplog):
     def edit_first(self, *arguments):
         (project / "maze_parts/sizes.py").write_text("WIDTH = 9")

@@ -8,6 +8,8 @@ import pytest
 from dyna_dqn import api, devices
 from tests.runs import ROOT
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 import queue
 from dyna_dqn import runtime
@@ -26,8 +28,8 @@ steps.reward[:] = 1
 with tf.device("CPU:1"):
     learner = methods.make_learner(game, config, 0)
     learner.observe(steps)
-    learner.update_q()
-    learner.update_model()
+    learner.counters.updates_owed, learner.counters.model_updates_owed = 16, 8
+    assert learner.learn() and learner.learn() and learner.counters.updates
     values = learner.q_values(steps.obs)
 actor = methods.make_actor(game, config)
 weights.load(actor, weights.publish(learner))

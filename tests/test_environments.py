@@ -9,7 +9,7 @@ import pytest
 from gymnasium import spaces as s
 
 from dyna_dqn import api, runtime, seeds
-from dyna_dqn.agents.planning import plan
+from dyna_dqn.agents.exploration.planning import plan
 from dyna_dqn.agents.policy import Policy
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
@@ -297,6 +297,7 @@ def test_a_game_that_allows_one_copy_gets_one(tmp_path, caplog):
         fitted(game=alone, envs_per_explorer=2)
 
 
+@pytest.mark.slow
 def test_a_single_copy_in_all_trains_inline_exactly_as_processes_would(tmp_path, tensorflow):
     (held := tmp_path / "held").mkdir()
     settings = BRIEF | {"game": Licensed, "envs_per_explorer": 1, "num_explorers": 1}
@@ -316,6 +317,7 @@ def test_a_single_copy_in_all_trains_inline_exactly_as_processes_would(tmp_path,
     assert np.array_equal(*(open_checkpoint(run.folder)["online"] for run in (inline, processes)))
 
 
+@pytest.mark.slow
 def test_every_environment_is_closed_by_a_run_and_by_the_commands(tmp_path, tensorflow):
     (held := tmp_path / "held").mkdir()
     settings = BRIEF | {"game": "tests.cues:Licensed", "env_kwargs": {"folder": str(held)}}
@@ -336,6 +338,7 @@ def test_a_level_whose_reset_hangs_is_named_and_left_out(caplog):
     assert len(collector.collect(lambda obs: obs[:, 0], 10, 10)[1]) == 2
 
 
+@pytest.mark.slow
 def test_a_reset_that_cannot_be_interrupted_does_not_sink_the_evaluation(tmp_path):
     seed = seeds.evaluation_levels(0, 4)[2]
     stuck = {"game": "tests.cues:Stuck", "env_kwargs": {"seeds": [seed], "deaf": True}}

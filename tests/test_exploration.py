@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks.finite_games import Finite
 from dyna_dqn.agents.dqn import DQN
-from dyna_dqn.agents.novelty import Detours, Novelty
+from dyna_dqn.agents.exploration.counts import Counts
+from dyna_dqn.agents.exploration.detours import Detours
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
@@ -82,7 +83,7 @@ def test_an_action_is_not_kept_up_beyond_its_episode():
 
 def test_each_class_has_counts_of_its_own():
     spec, rng = Spec("discrete", (1,), 2, (8,)), np.random.default_rng(0)
-    novelty, obs = Novelty(spec, focus=None), np.arange(8, dtype=np.int32)[:, None]
+    novelty, obs = Counts(spec, 1, focus=None), np.arange(8, dtype=np.int32)[:, None]
     novelty.remember(obs, obs[:, 0] % 2)
     for _ in range(10):
         assert novelty.least_tried(obs, rng).tolist() == [1, 0] * 4

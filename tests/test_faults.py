@@ -11,6 +11,8 @@ from dyna_dqn.store.run_folder import open_checkpoint
 from tests import chaos, simulator
 from tests.runs import CORRIDOR, Run, assert_steps_only_rise, train
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = CORRIDOR | {
     "steps_stop": 10**6,
     "checkpoint_seconds": 0.5,

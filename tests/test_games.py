@@ -59,6 +59,7 @@ def check_brief_run(tmp_path, game, splits=("train",), **settings):
 
 
 @pytest.mark.parametrize("game", ["MiniGrid-DoorKey-5x5-v0", "ALE/Pong-v5", "RandDistShiftKey-v0"])
+@pytest.mark.slow
 def test_each_family_trains(tmp_path, tensorflow, xla, game):
     """CartPole has a whole sweep of its own."""
     run = check_brief_run(tmp_path, game)
@@ -67,10 +68,12 @@ def test_each_family_trains(tmp_path, tensorflow, xla, game):
     assert (run.summary["eval"]["train"]["success"] is not None) == judged
 
 
+@pytest.mark.slow
 def test_procgen_trains(tmp_path, tensorflow, needs_procgen):
     check_brief_run(tmp_path, "procgen-coinrun-v0", ("train", "test"))
 
 
+@pytest.mark.slow
 def test_the_examples_learn_together(tmp_path):
     run = train(
         tmp_path,
@@ -84,6 +87,7 @@ def test_the_examples_learn_together(tmp_path):
     assert run.summary["model_eval"]["train"]["exact"] > 0.9
 
 
+@pytest.mark.slow
 def test_a_plugin_of_the_wrong_kind_is_refused_before_training(tmp_path):
     run = train(tmp_path, status=2, type_extractor="examples.world_model:Gated")
     assert "must subclass dyna_dqn.models.encoders.Encoder" in run.output
@@ -98,6 +102,7 @@ def test_a_game_with_no_limit_of_its_own_is_capped():
         assert [env.step(0)[3] for _ in range(expected)] == [False] * (expected - 1) + [True]
 
 
+@pytest.mark.slow
 def test_dyna_star_without_true_dynamics_takes_its_outcomes_from_the_game(tmp_path):
     run = train(
         tmp_path,
@@ -122,11 +127,12 @@ def test_a_split_with_cells_that_training_lacks_is_refused():
         preflight.check_settings(Config(game="RandDistShiftMove-v0", eval_splits="{k: {key: yes}}"))
 
 
-@pytest.mark.parametrize("change", [{"gamma": 0.999}, {"env_kwargs": "{sutton_barto_reward: yes}"}])
+@pytest.mark.parametrize("change", [{"gamma": 1}, {"env_kwargs": "{sutton_barto_reward: yes}"}])
 def test_a_presets_bounds_go_when_they_may_not_hold(change):
     assert Config(game="CartPole-v1", value_bins=11).return_max == 100
+    assert Config(game="CartPole-v1", value_bins=11, gamma=0.9).return_max == 10
     with pytest.raises(UsageError, match="value_bins needs return_min"):
-        Config(game="CartPole-v1", value_bins=11, **change)
+        Config(game="CartPole-v1", value_bins=11, **change).settled()
 
 
 @pytest.mark.parametrize(
@@ -165,4 +171,4 @@ def test_a_users_folder_hidden_by_ours_is_named(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     with pytest.raises(UsageError, match="add an empty"):
-        Config(game="envs.mine:Mine-v0")
+        Config(game="envs.mine:Mine-v0").settled()

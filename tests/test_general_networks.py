@@ -6,8 +6,8 @@ import pytest
 import scipy
 import tensorflow as tf
 
+from dyna_dqn.agents.imagination.trust import appraise
 from dyna_dqn.agents.methods import make_learner
-from dyna_dqn.agents.trust import appraise
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
@@ -214,6 +214,7 @@ def taught(steps, **settings):
     return agent, collect
 
 
+@pytest.mark.slow
 def test_the_model_of_taxi_is_mostly_exact_after_4000_steps():
     agent, collect = taught(4096, game="Taxi-v4", updates_per_step=0.001)
     scores = appraise(agent.spec, agent.dynamics, collect(1000), np.random.default_rng(0))
@@ -233,6 +234,7 @@ class Bet(gym.Env):
         return 1, float(self.np_random.random() < 0.4) if action else 0.25, True, False, {}
 
 
+@pytest.mark.slow
 def test_the_discrete_preset_ends_at_the_mean_outcome_and_not_the_usual_one():
     agent, collect = taught(3072, game=Bet, method="DQN", steps_stop=3072, action_gap=0)
     values = agent.online.q_values(collect(1).obs).numpy()

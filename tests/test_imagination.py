@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dyna_dqn.agents.planning import plan
-from dyna_dqn.agents.trust import Trust
+from dyna_dqn.agents.exploration.planning import plan
+from dyna_dqn.agents.imagination.trust import Trust
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector

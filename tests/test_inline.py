@@ -13,6 +13,8 @@ from dyna_dqn.store.run_folder import open_checkpoint
 from tests.games import Corridor
 from tests.runs import CORRIDOR, ROOT
 
+pytestmark = pytest.mark.slow
+
 QUICK = CORRIDOR | {"method": "DQN", "steps_stop": 600, "eval_every_steps": 200}
 
 

@@ -7,6 +7,8 @@ from benchmarks import exact, known_values
 from benchmarks.finite_games import Finite
 from dyna_dqn import api
 
+pytestmark = pytest.mark.slow
+
 
 def odds_of(env):
     return {

@@ -223,7 +223,7 @@ def test_the_huber_loss_becomes_squared_error_unless_it_is_told_to_stay(final, d
     agent = fake_learner(open_game(config).spec, config)
     for delta in deltas:
         agent.count_steps(250, 0)
-        assert agent.schedules.huber_delta == pytest.approx(delta)
+        assert agent.schedules.pace.huber_delta == pytest.approx(delta)
 
 
 def test_a_leavers_orders_go_to_another_and_weights_are_sent_once():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dyna_dqn.agents.losses import double_q_target
+from dyna_dqn.agents.dyna import Dyna
 from dyna_dqn.agents.methods import make_learner
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
@@ -17,10 +17,12 @@ from dyna_dqn.models.attention import top_k_attention
 from dyna_dqn.models.dynamics import LearnedDynamics, ModelTrainer
 from dyna_dqn.models.encoders.grids import Egocentric
 from dyna_dqn.models.encoders.propagation import spread
+from dyna_dqn.models.heads.squashing import squash, unsquash
+from dyna_dqn.models.heads.value_bins import two_hot
 from dyna_dqn.models.q_network import QNetwork
 from dyna_dqn.models.registry import REGISTRY
-from dyna_dqn.models.scales import squash, two_hot, unsquash
-from dyna_dqn.specs import Batch, Spec, Transitions
+from dyna_dqn.specs import Batch, Outcome, Spec, Transitions
+from examples.value_expansion import ValueExpansion
 
 GRID = Spec("grid", (4, 3, 1), 2, (7,), has_agent=True)
 STATES = Spec("discrete", (1,), 2, (3,))
@@ -88,7 +90,7 @@ def test_an_update_reports_mean_q_td_error_and_gradient_norm():
     for layer in agent.online.hidden:
         layer.kernel.assign(0 * layer.kernel)
     batches = Batch(*(column[None] for column in two_steps()))
-    errors, regrets, logged = agent.q_update(batches, 0.1, 0)
+    errors, regrets, logged = agent.q_update(batches, 0.1, 0, huber_delta=1)
     assert (errors.tolist(), regrets.tolist()) == ([[1.5, 3]], [[2, 0]])
     expected = {"Q/mean": 2, "Loss/q": 1.75, "Q/td_error": 2.25, "Q/gradient_norm": 0.5**0.5}
     assert logged == pytest.approx(expected)
@@ -121,14 +123,42 @@ def test_the_munchausen_example_has_the_papers_target():
     assert with_values(agent, q).td_target(two_steps()).numpy() == pytest.approx(expected)
 
 
-def test_double_q_picks_with_one_network_and_values_with_the_other():
-    target = double_q_target(
-        tf.constant([1.0, 2.0]),
-        tf.constant([0.5, 0.0]),
-        next_online=tf.constant([[0.0, 9.0], [9.0, 0.0]]),
-        next_target=tf.constant([[100.0, 4.0], [8.0, 100.0]]),
+@pytest.mark.parametrize(("double_q", "following"), [(1, 4), (0, 100)])
+def test_double_q_picks_with_one_network_and_values_with_the_other(double_q, following):
+    agent, batch = with_values(learner(double_q=double_q), [0, 9]), two_steps()
+    agent.target.head.bias.assign([100.0, 4.0])
+    assert agent.td_target(batch).numpy() == pytest.approx(
+        batch.reward + batch.discount * following
     )
-    assert target.numpy().tolist() == [3, 2]
+
+
+def test_value_expansion_adds_the_models_rewards_until_it_ends():
+    agent = with_values(learner(method=ValueExpansion, expansion=2, gamma=0.5), [1, 3])
+    batch = two_steps()._replace(reward=tf.constant([1.0, 1.0]), discount=tf.constant([0.5, 0.5]))
+    asked, ends = [], tf.constant([False, True])
+
+    def model_step(obs, action):
+        asked.append(action.numpy().tolist())
+        return Outcome(obs, tf.constant([8.0, 8.0]), ends, None)
+
+    agent.model_step = model_step
+    assert agent.td_target(batch).numpy().tolist() == [2.5, 2.5]  # before the warm-up
+    agent.expands.assign(True)
+    assert agent.td_target(batch).numpy().tolist() == [1 + 4 + 2 + 3 / 8, 1 + 4]
+    assert asked == [[1, 1]] * 4
+
+
+class Peeking(Dyna):
+    def loss(self, batch, target):
+        drawn = self.model_step(batch.obs, batch.action).next_obs
+        return super().loss(batch, target)[0], tf.cast(drawn[:, 0], tf.float32)
+
+
+def test_the_model_draws_afresh_in_each_compiled_update():
+    agent = learner(method=Peeking)
+    same = Batch(*(np.stack([column.repeat(16, axis=0)] * 3) for column in two_steps()))
+    draws = np.concatenate([agent.q_update(same, 0.0, done)[0] for done in (0, 3)])
+    assert len(np.unique(draws, axis=0)) == 6
 
 
 def test_two_hot_shares_a_value_between_its_neighbours():
@@ -158,6 +188,7 @@ def test_top_k_attention_ignores_the_rest():
         {"value_bins": 21, "return_min": 0, "return_max": 10, "squash_values": 1},
     ],
 )
+@pytest.mark.slow
 def test_q_learning_reaches_the_values_of_a_chain(settings):
     """Action 1 goes 0 -> 1 -> 2 and pays 8 on leaving 2. Action 0 stays, unpaid."""
     dqn = learner(target_every=50, average_over=0, size_hidden=32, **settings)
@@ -232,6 +263,7 @@ def two_observations(spec):
 
 
 @pytest.mark.parametrize("name", REGISTRY["type_extractor"])
+@pytest.mark.slow
 def test_every_encoder_learns_to_tell_two_observations_apart(name):
     spec = GRID if REGISTRY["type_extractor"][name].suits(GRID) else PIXELS
     network, obs = QNetwork(spec, config(type_extractor=name)), two_observations(spec)
@@ -259,6 +291,7 @@ def fit(spec, name, make_rows, updates=300, **settings):
 
 
 @pytest.mark.parametrize("name", sorted(REGISTRY["world_model"].keys() - {"chained"}))
+@pytest.mark.slow
 def test_every_world_model_learns_what_an_action_does(name):
     spec = PIXELS if name == "pixels" else GRID
     before, after = two_observations(spec)
@@ -328,6 +361,7 @@ def test_even_an_untrained_model_draws_only_rewards_like_the_real_ones(spec, nam
 
 
 @pytest.mark.parametrize(("spec", "name"), [(GRID, "grid"), (GRID, "mixture"), (VECTOR, "mlp")])
+@pytest.mark.slow
 def test_a_rare_outcome_comes_at_its_odds_with_its_own_reward_and_ending(spec, name):
     """Once in 128 steps the observation changes, the step pays 20, and the episode ends."""
     rng, (before, after) = np.random.default_rng(0), two_observations(spec)

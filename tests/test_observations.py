@@ -217,10 +217,10 @@ def test_runs_stored_before_the_setting_keep_their_one_part():
     assert parts(stored("MiniGrid-Fetch-5x5-N2-v0")) == [("grid", (5, 5, 2))]
 
 
-def test_a_network_of_the_users_own_gets_the_one_part_unless_asked():
+def test_a_network_of_the_users_own_gets_the_reading_that_any_other_does():
     space, encoder = s.Dict(a=s.Box(0, 1, (2,)), b=s.Discrete(3)), "examples.encoder:Shadows"
-    assert parts(game_of(space, type_extractor=encoder)) == [("vector", (5,))]
-    assert len(parts(game_of(space, type_extractor=encoder, read_as="auto"))) == 2
+    assert parts(game_of(space, type_extractor=encoder, read_as="single")) == [("vector", (5,))]
+    assert len(parts(game_of(space, type_extractor=encoder))) == 2
 
 
 @pytest.mark.parametrize(
@@ -264,7 +264,7 @@ def test_wrappers_take_arguments_and_apply_in_order():
         ("gymnasium.wrappers:TimeLimt", "Did you mean"),
     ):
         with pytest.raises(UsageError, match=message):
-            Config(game="CartPole-v1", wrappers=wrappers)
+            Config(game="CartPole-v1", wrappers=wrappers).settled()
 
 
 class Times(gym.ObservationWrapper):

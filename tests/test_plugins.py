@@ -188,7 +188,7 @@ class Misplaced(DQN):
         ),
         ({"imagined_share": 0, "imagined_per_step": 1}, ["imagined_per_step"]),
         ({"method": Random, "curiosity": 0.1}, ["curiosity"]),
-        ({"method": Counting, "curiosity": 0.1, "return_max": 5}, []),
+        ({"method": Random, "return_max": 5}, []),
         ({"method": Misplaced}, [f"{__name__}:Misplaced.stop_rollouts"]),
         (Config(method="DQN").as_dict(), []),
     ],
@@ -222,6 +222,7 @@ def test_settings_can_refuse_each_other():
         trial.run((Config(**CORRIDOR, method=Counting, mood="wild", boldness=0), None))
 
 
+@pytest.mark.slow
 def test_all_three_plugins_train_log_and_resume(tmp_path):
     settings = CORRIDOR | {"method": Counting, "type_extractor": Watchful, "world_model": Released}
     settings |= {"logdir": tmp_path, "steps_stop": 400, "inline": 1}
@@ -266,7 +267,7 @@ def test_uncut_returns_run_through_exploring_actions(method, linked):
     config = Config(game="CartPole-v1", method=method)
     agent = fake_learner(spec := open_game(config).spec, config, method=method)
     agent.q_values = lambda obs: np.eye(2)[[0] * len(obs)]
-    agent.trust.errors = [0, 0, 0]
+    agent.model_learning.trust.errors = [0, 0, 0]
     steps = Transitions.empty(spec, 2000)
     steps.successor[:1000], steps.action[1500:] = 1000, 1
     agent.observe_imagined(steps, 0)
@@ -286,6 +287,8 @@ def test_the_disagreement_cut_tightens_with_depth():
     assert [(kept == start[0]).sum() for start in starts] == [10, 3, 0]
 
 
-@pytest.mark.parametrize("name", ["munchausen", "prioritized_starts", "disagreement_cut"])
+@pytest.mark.parametrize(
+    "name", ["munchausen", "prioritized_starts", "disagreement_cut", "value_expansion"]
+)
 def test_an_idea_takes_at_most_40_lines(name):
     assert len((ROOT / "examples" / f"{name}.py").read_text().splitlines()) <= 40

@@ -96,6 +96,7 @@ def test_a_buffer_is_no_larger_than_the_run_could_fill(monkeypatch):
             preflight.check_settings(config.replace(**changes))
 
 
+@pytest.mark.slow
 def test_a_short_run_with_a_vast_buffer_is_extended_with_all_its_steps(tmp_path, tensorflow):
     settings = CORRIDOR | {"size_buffer": 10**10, "size_buffer_imagined": 10**10, "inline": 1}
     settings |= {"logdir": tmp_path, "learning_starts": 10**4}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dyna_dqn.agents.rearranging import Rearranger
+from dyna_dqn.agents.imagination.rearranging import Rearranger
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector

@@ -63,6 +63,7 @@ def copy_of(fixture, game, logdir):
 
 
 @every_run
+@pytest.mark.slow
 def test_after_an_upgrade_the_same_command_finds_it_finished(run, upgraded, tmp_path, capsys):
     folder, words = copy_of(run.parent, run.name, tmp_path)
     before = (folder / "config.yaml").read_text(), (folder / "summary.json").read_text()
@@ -73,6 +74,7 @@ def test_after_an_upgrade_the_same_command_finds_it_finished(run, upgraded, tmp_
 
 
 @every_run
+@pytest.mark.slow
 def test_after_an_upgrade_the_same_command_resumes_it(run, upgraded, tmp_path, tensorflow, capsys):
     folder, words = copy_of(run.parent, run.name, tmp_path)
     (folder / "summary.json").unlink()  # as if it had been killed in its last evaluation
@@ -93,6 +95,7 @@ def test_after_an_upgrade_the_same_command_resumes_it(run, upgraded, tmp_path, t
 
 
 @pytest.mark.parametrize("game", FIRST_GAMES)
+@pytest.mark.slow
 def test_after_an_upgrade_its_weights_start_another_run(game, upgraded, tmp_path, tensorflow):
     source = open_checkpoint(folder := FORMAT_1 / game / "DQN_Dyna/default/0")
     asked = config.Config(game=source.meta["config"]["game"], init_from=folder, logdir=tmp_path)
@@ -113,6 +116,7 @@ def test_its_config_file_starts_the_same_experiment_again(game):
     assert again == config.Config.from_stored(stored).replace(seed=9)
 
 
+@pytest.mark.slow
 def test_a_run_resumes_from_its_config_file(tmp_path, tensorflow):
     game = "tests.games_Corridor-v0"
     shutil.copytree(FORMAT_1 / game, tmp_path / "runs" / game)

@@ -330,6 +330,7 @@ def test_join_gives_up_when_no_run_answers(run, capsys):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="pins to a core")
+@pytest.mark.slow
 def test_ctrl_c_twice_stops_all_of_a_joins_pinned_explorers(run):
     core = min(os.sched_getaffinity(0))
     command = [sys.executable, Path(__file__).parents[1] / "main.py", "join", str(run.address)]

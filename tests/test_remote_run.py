@@ -20,6 +20,9 @@ GAME = '''
 import os, pathlib, time
 import gymnasium as gym
 import numpy as np
+import pytest
+
+pytestmark = pytest.mark.slow
 
 steps = 0
 

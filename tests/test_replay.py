@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from dyna_dqn.errors import NonFiniteError
-from dyna_dqn.replay.buffer import MIN_PRIORITY, Replay
+from dyna_dqn.replay.buffer import Replay
+from dyna_dqn.replay.priorities import MIN_PRIORITY
 from dyna_dqn.specs import Spec, Transitions
 
 SPEC = Spec("vector", (1,), 2)

@@ -45,6 +45,7 @@ def sweep(settings, *more):
     return main(["sweep", *(f"--{name}={x}" for name, x in settings.items()), *more])
 
 
+@pytest.mark.slow
 def test_a_finished_result_stays_until_an_extension_finishes(finished, capsys):
     settings, folder = finished
     result = records.read(folder)
@@ -71,6 +72,7 @@ def test_a_finished_result_stays_until_an_extension_finishes(finished, capsys):
     assert len(RunFolder(folder).checkpoints.recent()) == 1
 
 
+@pytest.mark.slow
 def test_the_result_at_each_length_is_kept_until_the_run_is_overwritten(finished):
     settings, folder = finished
     saved = (folder / "checkpoints/step_000000000200.npz").read_bytes()

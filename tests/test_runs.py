@@ -5,11 +5,14 @@ import os
 import signal
 
 import numpy as np
+import pytest
 import yaml
 
 from dyna_dqn import api
 from dyna_dqn.store.run_folder import open_checkpoint
 from tests.runs import CORRIDOR, Run, assert_steps_only_rise, tensorboard_steps, train
+
+pytestmark = pytest.mark.slow
 
 TAGS = (
     *("Performance/train", "Performance/eval", "Performance/eval_train", "Success/eval_train"),
@@ -44,7 +47,7 @@ def test_a_run_learns_is_found_finished_extends_and_seeds_another(tmp_path, tens
     assert "already finished" in train(run.logdir, base).output
     assert api.train(run.folder / "config.yaml").summary == summary
     refusal = train(run.logdir, base, status=2, gamma=0.5).output
-    assert "gamma was 0.95 and is now 0.5" in refusal
+    assert "gamma was 0.99 and is now 0.5" in refusal
     assert "--overwrite 1" in refusal
     assert run.summary == summary
 

@@ -6,9 +6,9 @@ import tensorflow as tf
 from gymnasium import spaces as s
 
 from dyna_dqn import api
+from dyna_dqn.agents.counters import Counters
 from dyna_dqn.agents.methods import make_learner
-from dyna_dqn.agents.reward_scale import revised_unit
-from dyna_dqn.agents.schedules import Counters
+from dyna_dqn.agents.training.normalization import revised_unit
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.models import inputs
@@ -60,6 +60,7 @@ def test_a_new_reward_unit_leaves_the_values_as_they_were():
     ("name", "spec", "members"),
     [("mlp", VECTOR, 1), ("chained", VECTOR, 1), ("mixture", GRID, 1), ("mlp", VECTOR, 2)],
 )
+@pytest.mark.slow
 def test_a_new_reward_unit_leaves_the_predicted_rewards_as_they_were(name, spec, members):
     rows = Transitions.empty(spec, 4)
     rows.obs[:2], rows.obs[2:], rows.action[:] = *two_observations(spec), (0, 1, 0, 1)
@@ -74,6 +75,7 @@ def test_a_new_reward_unit_leaves_the_predicted_rewards_as_they_were(name, spec,
 
 
 @pytest.mark.parametrize(("unit", "prize"), [(1e-9, 1e7), (1e6, 1e-7)])
+@pytest.mark.slow
 def test_any_units_are_learned(tmp_path, unit, prize):
     def draw(sign, rng):
         return np.float32([unit * (20 + sign), rng.uniform(0, 1e4)])
@@ -98,6 +100,7 @@ def test_parts_pass_through_the_graph_unchanged():
     assert all(map(np.array_equal, spec.split(joined.numpy()), batches))
 
 
+@pytest.mark.slow
 def test_a_sensor_beside_a_camera_is_read_and_predicted(tmp_path):
     class Dial(Signs):
         """The sign goes up by one each step."""
@@ -167,6 +170,7 @@ def test_the_target_takes_the_best_legal_action():
     assert agent.loss(batch, 2 * one)[1].numpy().tolist() == [2 - 0.5 * (2 - 1) - 1]
 
 
+@pytest.mark.slow
 def test_a_masked_game_is_learned_imagined_and_played_with_its_masks(tmp_path, capsys):
     settings = {"game": Seats, "logdir": tmp_path, "steps_stop": 1200, "lr_model": 0.01}
     result = api.train(SMALL | settings | {"model_warmup": 100, "gamma": 0.9})
@@ -182,6 +186,7 @@ def test_a_masked_game_is_learned_imagined_and_played_with_its_masks(tmp_path, c
     assert np.isinf(policy.q_values(free, free)).tolist() == [[True, True, False, False]]
 
 
+@pytest.mark.slow
 def test_a_run_says_when_its_model_was_of_no_use(tmp_path, capsys):
     settings = {"game": Signs, "logdir": tmp_path, "steps_stop": 400, "model_warmup": 1}
     result = api.train(SMALL | settings | {"max_model_error": 1e-6, "lr_model": 1e-9})

@@ -55,6 +55,7 @@ def test_a_run_stores_the_reference_and_loads_with_it(tmp_path, monkeypatch, cap
 
 
 @pytest.mark.parametrize("inline", [0, 1])
+@pytest.mark.slow
 def test_a_secret_in_a_games_error_stays_out_of_the_run_folder(tmp_path, monkeypatch, inline):
     monkeypatch.setenv("SIM_TOKEN", SECRET)
     with pytest.raises(api.RunError, match=r"\$\{env:SIM_TOKEN\} has expired"):

@@ -133,8 +133,8 @@ def command_line(*words):
     return subprocess.run(command, capture_output=True, text=True, check=True)
 
 
-def test_help_shows_twenty_flags_or_all_and_imports_nothing_heavy():
-    assert command_line("--help").stdout.count("(default:") == 20
+def test_help_shows_the_usual_flags_or_all_and_imports_nothing_heavy():
+    assert command_line("--help").stdout.count("(default:") == 21
     done = command_line("--help", "all")
     assert all(f"--{name} " in done.stdout for name in FIELDS)
     assert done.stdout.count("(default:") == len(FIELDS) + 1

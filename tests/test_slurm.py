@@ -22,6 +22,8 @@ from dyna_dqn.store.metric_rows import read_rows
 from tests import test_tune
 from tests.test_sweep import FAKE
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = Path(__file__).parents[1] / ".ci" / "slurm"
 
 

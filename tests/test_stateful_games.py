@@ -56,6 +56,7 @@ class Gauge(Signs):
         super().__init__(s.Box(0, 200, (1,)), lambda sign, rng: np.float32([100 + sign]), prize=7)
 
 
+@pytest.mark.slow
 def test_normalizing_wrappers_give_the_games_own_score_and_a_policy_that_loads(
     tmp_path, tensorflow
 ):
@@ -140,6 +141,7 @@ def test_a_game_that_changes_as_it_is_played_is_refused(settings):
         fitted(**settings)
 
 
+@pytest.mark.slow
 def test_a_curriculum_that_waits_for_success_gets_no_score_and_keeps_its_weights(tmp_path):
     game = {"game": "tests.test_stateful_games:Ageing", "env_kwargs": {"earned": True}}
     run = train(tmp_path, BRIEF | game, status=1)

@@ -89,7 +89,7 @@ def test_an_inline_run_ends_its_games_processes_even_on_a_second_ctrl_c(
         signal.raise_signal(signal.SIGINT)
         signal.raise_signal(signal.SIGINT)
 
-    config = api.Config(**settings)
+    config = api.Config(**settings).settled()
     before = {*simulator.alive(tag)}  # of the environment that `Config` looked at
     with pytest.raises(KeyboardInterrupt):
         api.train(config, call_back)

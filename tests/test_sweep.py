@@ -284,6 +284,7 @@ def test_only_gpus_that_tensorflow_can_use_limit_a_sweep(sweep, monkeypatch, cap
     assert sweep("--seeds", "0-3", "--dry_run") == 0 and said in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_shipped_sweeps_are_sound(tmp_path):
     flags = ["--dry_run", "1", "--logdir", str(tmp_path)]
     assert main(["sweep", str(sweep_file(tmp_path, PAPER)), *flags]) == 0

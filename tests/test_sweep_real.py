@@ -9,10 +9,13 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 from dyna_dqn.main import main
 from dyna_dqn.store.metric_rows import read_rows
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 SWEEP = """\

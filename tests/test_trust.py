@@ -7,7 +7,8 @@ import json
 import numpy as np
 import pytest
 
-from dyna_dqn.agents.trust import Trust
+from dyna_dqn.agents.imagination import thinning
+from dyna_dqn.agents.imagination.trust import Trust
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
@@ -157,4 +158,6 @@ def test_right_odds_for_each_cell_are_not_enough_for_a_long_rollout(together, ho
 
 @pytest.mark.parametrize(("errors", "effort"), [([0, 0, 0.8], 0.25), ([0.3, 0.1, 0], 0.8)])
 def test_a_settled_model_goes_back_to_work_when_its_rewards_or_endings_go_wrong(errors, effort):
-    assert Trust(errors=errors).effort(settled=0.25) == pytest.approx(effort)
+    config = Config(model_settles=1000)
+    assert thinning.effort(config, Trust(errors=errors), 4000) == pytest.approx(effort)
+    assert thinning.effort(config.replace(thin_model_updates=0), Trust(errors=errors), 4000) == 1

@@ -126,6 +126,7 @@ def suggesting(monkeypatch, *gammas):
     monkeypatch.setattr(sampler, "suggest", lambda _, trials: {"gamma": gammas[len(trials)]})
 
 
+@pytest.mark.slow
 def test_from_a_suite_to_its_best_settings(drawing_tuner, capsys):
     tune = drawing_tuner
     assert tune(SUITE) == 0

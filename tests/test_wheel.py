@@ -12,6 +12,8 @@ import pytest
 
 from tests.runs import ROOT
 
+pytestmark = pytest.mark.slow
+
 IN_PROCESSES = """
 import gymnasium as gym, dyna_dqn
 assert "site" in dyna_dqn.__file__ and dyna_dqn.__version__

@@ -1,5 +1,6 @@
 """The four games as a family, with true dynamics and a best policy."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +10,8 @@ from .rules import Rules
 
 
 class FactoredGame(Game):
-    def preset(self) -> dict[str, Any]:
-        return super().preset() | {"steps_stop": 30_000}
+    def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
+        return super().preset(given, imagines=imagines) | {"steps_stop": 30_000}
 
     def true_dynamics(self) -> Dynamics | None:
         return self._rules

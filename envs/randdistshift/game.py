@@ -1,6 +1,6 @@
 """RandDistShift as a family of games: its splits, layouts, true dynamics and solver."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 
 from ...seeds import evaluation_levels, training_level
+from ...settings import presets
 from ...specs import Array, Dynamics
-from .. import presets
 from ..game import Arguments, Env, Game
 from ..observations.leaves import Leaves, Path
 from ..observations.palette import Palette
@@ -32,13 +32,22 @@ class RandDistShiftGame(Game):
     def build(self, arguments: Arguments) -> Env:
         return super().build({"size": self.config.size_world} | arguments)
 
-    def preset(self) -> dict[str, Any]:
-        """The defaults suit the plain game. Random colours take longer to see through."""
+    def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
+        """Random colours take longer to see through."""
+        found = super().preset(given, imagines=imagines)
         if not self.spec.main.has_agent:
-            return super().preset()
+            return found
+        if given.get("type_extractor") == "centred":
+            found |= presets.MAZE_AS_A_GRID
+        else:
+            found = presets.MAZE | ({} if imagines else presets.MAZE_WITHOUT_A_MODEL)
+        if self.config.wrappers:
+            found |= {"return_min": None, "return_max": None, "normalize": True}
         longer = {"steps_stop": 50_000} if self._rules.colours else {}
-        unbounded = {"return_min": None, "return_max": None, "normalize": True}
-        return longer | presets.plain_model(self.spec) | (unbounded if self.config.wrappers else {})
+        return found | longer | presets.plain_model(self.spec)
+
+    def return_range(self, gamma: float) -> tuple[float, float] | None:
+        return 0.0, 1.0
 
     def own_splits(self) -> dict[str, Arguments]:
         # Spelt out, so that env_kwargs which alter training leave the other splits alone.

@@ -71,7 +71,7 @@ class Search:
         for arm in self.games.values():
             settings = arms.without_foreign(arm.settings | dict(params), self.schema)
             settings["comments"] += f",trial-{number}"
-            jobs.check(Config(**settings), here=self.here)
+            jobs.check(Config(**settings).settled(), here=self.here)
             chosen.append(dataclasses.replace(arm, settings=settings))
         return chosen
 
@@ -104,7 +104,7 @@ def _search(file: TuneFile, name: str, schema: Schema, folder: Path, here: bool)
     reasons, scorings = [], {}
     references = [v for key in PLUGGABLE if key in ranges for v in ranges[key].values if ":" in v]
     for title, arm in games.items():
-        config = Config(**arm.settings)
+        config = Config(**arm.settings).settled()
         game = jobs.check(config, here=here)
         references += config.references
         reasons.append(_ignored(config, game, ranges, schema, here))

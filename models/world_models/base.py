@@ -11,8 +11,8 @@ from keras import layers
 from ...config import Config
 from ...specs import Array, Spec
 from .. import noise
+from ..heads.value_bins import two_hot
 from ..plugin import Network
-from ..scales import two_hot
 from .codecs import Codec, codec_for
 from .evidence import POWERS, REWARD_BINS, Evidence
 from .sampling import draw, likely

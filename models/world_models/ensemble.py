@@ -6,21 +6,31 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from ...config import Config
+from ...settings.part import Part
 from ...specs import Spec
 from .. import noise
 from ..plugin import Network
 from .base import WorldModel
 
 _REWARD_TOLERANCE = 0.1  # relative, and never tighter than the smallest reward that a model has
+PART = Part(
+    name="Model ensemble",
+    switch="size_ensemble",
+    stage="model",
+    line="keep {size_ensemble} models, and draw each imagined step from one at random",
+    equation=r"U(s, a) = \mathrm{mean}_{i < j \le E} \; \delta(\hat x_i, \hat x_j)",
+    text="Members start from different weights and see the same data. Their uncertainty U is the "
+    "distance between their samples, which use the same random numbers, so noise that they agree "
+    "on counts for nothing. The distance is 1 if the ending or any class differs, or the reward by "
+    f"over {_REWARD_TOLERANCE:.0%}. For vectors it is the root mean square gap in deviations of a "
+    "step's change, and for pixels that gap as a share of white.",
+    source="Lakshminarayanan, Pritzel and Blundell (2017). Simple and scalable predictive "
+    "uncertainty estimation using deep ensembles. NeurIPS.",
+    symbols={"size_ensemble": "E"},
+)
 
 
 class Ensemble(WorldModel):
-    """Members start from different weights and see the same data (Lakshminarayanan et al., 2017).
-
-    All of them sample with the same random numbers, so members that agree on a game's odds
-    agree on the outcome too, and its noise does not count as disagreement.
-    """
-
     def __init__(self, spec: Spec, config: Config, member: Callable[[], WorldModel]) -> None:
         Network.__init__(self, spec, config)  # the members have the heads
         self.members = [member() for _ in range(config.size_ensemble)]

@@ -1,47 +1,13 @@
-"""Settings that replace the defaults, by kind of observation and for particular games."""
+"""Settings that replace the defaults, by kind of observation and for RandDistShift."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
-from ..settings.groups import GameSettings, LearningSettings
 from ..specs import Kind, Spec
+from .schema import FIELDS, TEXTBOOK
 
-# Assumes nothing about the rewards or the symmetries of a game.
-GENERAL: dict[str, Any] = {
-    "type_extractor": "mlp",
-    "world_model": "mlp",
-    "normalize": True,
-    "size_model": 128,
-    "return_min": None,
-    "return_max": None,
-    "size_hidden": 128,
-    "size_batch": 128,
-    "size_batch_model": 64,
-    "steps_stop": 100_000,
-    "curiosity": 0.0,
-    "action_gap": 0.0,
-    "layer_norm": True,
-    "gamma": 0.99,
-    "lr": 1e-3,
-    "n_step": 3,
-    "updates_per_step": 0.5,
-    "epsilon_share": 0.2,
-    "envs_per_explorer": 4,
-    "size_chunk": 64,
-    "lr_model": 1e-3,
-    "rewarded_share": 0.0,
-    "horizon": 10,
-    "rollouts_per_order": 64,
-    "imagined_per_step": 8.0,
-    "imagined_share": 0.5,
-    "epsilon_imagined": 0.2,
-    "size_buffer_imagined": 50_000,
-    "eval_episodes": 10,
-    "final_episodes": 100,
-}
-
-GRID: dict[str, Any] = GENERAL | {
+GRID: dict[str, Any] = {
     "type_extractor": "centred",
     "world_model": "mixture",
     "size_model": 32,
@@ -82,7 +48,7 @@ DISCRETE: dict[str, Any] = GRID | {
     "rearranged_starts": 0.0,
 }
 
-VECTOR: dict[str, Any] = GENERAL | {
+VECTOR: dict[str, Any] = {
     "prioritized_model": True,
     "persistence": 100,
     "epsilon_unrewarded": 0.25,  # the greedy policy explores too, where Q starts too high
@@ -93,7 +59,7 @@ VECTOR: dict[str, Any] = GENERAL | {
     "action_gap": 0.25,
 }
 
-PIXELS: dict[str, Any] = GENERAL | {
+PIXELS: dict[str, Any] = {
     "type_extractor": "tracking",
     "world_model": "pixels",
     "size_model": 32,
@@ -129,10 +95,49 @@ PIXELS: dict[str, Any] = GENERAL | {
     "keep_checkpoints": 2,
 }
 
+# For the `propagation` encoder, and a game that pays 1 at its goal and nothing else.
+MAZE: dict[str, Any] = {
+    "type_extractor": "propagation",
+    "world_model": "mixture",
+    "normalize": False,
+    "size_model": 16,
+    "return_min": 0.0,
+    "return_max": 1.0,
+    "size_hidden": 64,
+    "size_batch": 64,
+    "size_batch_model": 32,
+    "steps_stop": 30_000,
+    "curiosity": 0.9,
+    "action_gap": 0.5,
+    "layer_norm": False,
+    "gamma": 0.9,
+    "lr": 3e-3,
+    "n_step": 1,
+    "epsilon_share": 0.15,
+    "envs_per_explorer": 16,
+    "size_chunk": 128,
+    "lr_model": 3e-3,
+    "rewarded_share": 0.125,
+    "rollouts_per_order": 256,
+    "size_buffer_imagined": 20_000,
+    "eval_episodes": 50,
+    "final_episodes": 1000,
+}
+MAZE_WITHOUT_A_MODEL = {"epsilon_share": 0.03}
+MAZE_AS_A_GRID = {
+    name: MAZE[name] for name in ("steps_stop", "gamma", "eval_episodes", "final_episodes")
+}
+
+DECIDED = frozenset(
+    (*GRID, *DISCRETE, *VECTOR, *PIXELS, *MAZE, "detours", "clip_rewards", "eval_epsilon")
+)
+"""Every setting that some game's preset has."""
+
 _FEWEST_EXPLORING_STEPS = 5000  # over which epsilon falls, unless that is over half of the run
 _MOST_FOR_A_MIXTURE = 10_000  # cells times classes
 _PLAIN_MODELS = {"vector": "mlp", "discrete": "mlp", "grid": "grid", "pixels": "pixels"}
-BY_KIND: dict[Kind, dict[str, Any]] = {
+_PLAIN_ENCODERS = {"vector": "mlp", "discrete": "mlp", "grid": "conv", "pixels": "nature"}
+_BY_KIND: dict[Kind, dict[str, Any]] = {
     "vector": VECTOR,
     "discrete": DISCRETE,
     "grid": GRID,
@@ -143,12 +148,19 @@ _WITHOUT_A_MODEL: dict[Kind, dict[str, Any]] = {
     "grid": {"lr": 2.7e-3, "action_gap": 0.25, "novelty": 0.5},
     "vector": {"lr": 1.7e-3, "action_gap": 0.5},
 }
-_DEFAULTS_WITHOUT_A_MODEL = {"epsilon_share": 0.03}
-_OF_THE_MAZE = {"steps_stop": 30_000, "gamma": 0.9, "eval_episodes": 50, "final_episodes": 1000}
 
 
-def for_spec(spec: Spec) -> dict[str, Any]:
-    return BY_KIND[spec.main.kind] | plain_model(spec)
+def by_kind(spec: Spec, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
+    """Returns the preset for a kind of observation, fitted to the method and the run's length."""
+    found = _BY_KIND[spec.main.kind] | plain_model(spec)
+    found |= {} if imagines else _WITHOUT_A_MODEL.get(spec.main.kind, {})
+    if steps := given.get("steps_stop"):  # a short run must still explore, and learn
+        share = found.get("epsilon_share", FIELDS["epsilon_share"].default)
+        found["epsilon_share"] = max(share, min(_FEWEST_EXPLORING_STEPS / steps, 0.5))
+        if "learning_starts" in found:
+            third = max(steps // 3, FIELDS["learning_starts"].default)
+            found["learning_starts"] = min(found["learning_starts"], third)
+    return found
 
 
 def plain_model(spec: Spec) -> dict[str, Any]:
@@ -163,45 +175,16 @@ def plain_model(spec: Spec) -> dict[str, Any]:
 
 def _other_width(spec: Spec) -> dict[str, Any]:
     """Returns the width that suits any world model but the mixture."""
-    return {"size_model": (GRID if spec.main.kind in ("grid", "pixels") else GENERAL)["size_model"]}
+    wide = spec.main.kind not in ("grid", "pixels")
+    return {"size_model": FIELDS["size_model"].default if wide else GRID["size_model"]}
 
 
-def for_run(
-    of_game: Mapping[str, Any],
-    game: GameSettings,
-    spec: Spec,
-    given: Mapping[str, Any],
-    *,
-    imagines: bool,
-) -> dict[str, Any]:
-    """Returns a game's preset, fitted to the method and the networks that were `given`."""
+def chosen(of_game: Mapping[str, Any], spec: Spec, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a game's preset, after what the `given` settings change in that of any game."""
     found = dict(of_game)
-    # RandDistShift has no preset, since the defaults are its own.
-    if "type_extractor" not in found and given.get("type_extractor") == "centred":
-        found = for_spec(spec) | _OF_THE_MAZE | found
-    if "learning_starts" in found and "steps_stop" in given:  # a short run must still learn
-        third = max(given["steps_stop"] // 3, LearningSettings.learning_starts)
-        found["learning_starts"] = min(found["learning_starts"], third)
-    if not imagines:
-        general = "type_extractor" in found
-        found |= _WITHOUT_A_MODEL.get(spec.main.kind, {}) if general else _DEFAULTS_WITHOUT_A_MODEL
-    if "type_extractor" in found and "steps_stop" in given:  # and must still explore
-        least = min(_FEWEST_EXPLORING_STEPS / given["steps_stop"], 0.5)
-        found["epsilon_share"] = max(found["epsilon_share"], least)
     if given.get("world_model", "mixture") != "mixture":
         found |= _other_width(spec)
-    if game.game == "CartPole-v1":
-        found["steps_stop"] = 30_000
-    return found | (_bounds(game, given) if given.get("value_bins") else {})
-
-
-def _bounds(config: GameSettings, given: Mapping[str, Any]) -> dict[str, float]:
-    """Returns the range of returns that bins must cover, where it is known."""
-    if config.wrappers:
-        return {}
-    if config.game.startswith(("MiniGrid-", "BabyAI-")):
-        return {"return_min": -1.0, "return_max": 1.0}
-    plain = not config.env_kwargs and given.get("gamma", 0) <= GENERAL["gamma"]
-    return (
-        {"return_min": 0.0, "return_max": 100.0} if config.game == "CartPole-v1" and plain else {}
-    )
+    found["detours"] = bool(given.get("novelty", found.get("novelty")))
+    if given.get("preset") == "textbook":
+        found |= TEXTBOOK | {"type_extractor": _PLAIN_ENCODERS[spec.main.kind]}
+    return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..specs import Array, Outcome, Spec, Transitions
+from ...specs import Array, Outcome, Spec, Transitions
 
 
 def accuracy(spec: Spec, predicted: Outcome, real: Transitions, scale: float) -> dict[str, float]:

@@ -2,7 +2,21 @@
 
 import numpy as np
 
-from ..specs import Array, Outcome, Spec, Transitions
+from ...settings.part import Part
+from ...specs import Array, Outcome, Spec, Transitions
+
+PART = Part(
+    name="Multi-step rollouts",
+    switch="horizon",
+    stage="imagine",
+    line="go on from each s' that did not terminate, for up to {horizon} steps",
+    equation=r"(s_{i+1}, r_i, d_i) \sim P_\phi(\cdot \mid s_i, a_i), \quad 0 \le i < H",
+    text="One step from a real state teaches little that replay could not. Further steps reach "
+    "states that no explorer has been in.",
+    source="Holland, Talvitie and Bowling (2018). The effect of planning shape on Dyna-style "
+    "planning in high-dimensional state spaces. arXiv:1806.01825.",
+    symbols={"horizon": "H"},
+)
 
 
 class Rollouts:

@@ -1,39 +1,51 @@
-"""Exploring by counts: where to go, and when a policy needs the help."""
+"""Exploring actions go where the explorer has been least."""
 
 import zlib
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..specs import HEADINGS, Array, Dynamics, Spec
+from ...settings.part import Part
+from ...specs import HEADINGS, Array, Dynamics, Spec
+from .epsilon_greedy import Choice, Way
 
 _COUNTS = 2**23  # one for each slot and action; things that share a slot are counted together
-MOST_ACTIONS_ASKED = 32
-"""With more, asking a model about each would cost more than learning does."""
+_MOST_ACTIONS_ASKED = 32  # with more, asking a model about each would cost more than learning
 # These three are in visits to an observation.
 _SITUATIONS = 4.0  # the weight of the logarithm of a situation's visits
 _STAYING = 6.0  # the cost of an action that changes nothing
 _UNTRIED = 20.0  # the worth of an action never tried in such surroundings, whatever a model says
 
-_LOOP_STEPS = 8
-_LONGEST_DETOUR = 128
-_SHORTER = 0.92
-_MOST_ESCAPES = 0.04  # the share of repeated steps that may end differently
+PART = Part(
+    name="Count-based exploration",
+    switch="novelty",
+    stage="act",
+    line="a share {novelty} of the exploring actions go where the counts are lowest",
+    equation=rf"a = \arg\min_a \; N(s') + {_SITUATIONS:g} \log\big(1 + N(\phi(s'))\big) + "
+    rf"{_STAYING:g} \, [s' = s] - \frac{{{_UNTRIED:g}}}{{\big(1 + N(\psi(s), a)\big)^2}}",
+    text="N counts one explorer's visits, by a hash, and s' is the model's sample for (s, a). In a "
+    "grid, phi is the controlled object's place and heading, and psi the cell that it faces, or "
+    "else the four beside it. Both add which classes are in view, and carry over between levels. "
+    "Elsewhere both are the observation. Without a model, or with more than "
+    f"{_MOST_ACTIONS_ASKED} actions, the first two counts are of (s, a), and the third term goes.",
+    source="Thrun (1992). Efficient exploration in reinforcement learning. Technical report "
+    "CMU-CS-92-102. The hashing is from Tang et al. (2017), NeurIPS.",
+)
 
 
-class Novelty:
-    """Counts visits to each observation, and to each situation, and steers to the least visited.
-
-    A grid's situation is where the controlled object is, and which classes are in view. It carries
-    over between levels, so a door that is seldom open stays worth opening in a new room.
-    """
-
-    def __init__(self, spec: Spec, focus: Callable[[Array], Array]) -> None:
+class Counts(Way):
+    def __init__(self, spec: Spec, share: float, focus: Callable[[Array], Array]) -> None:
         """`focus` marks the controlled object's cells in a batch of grids."""
-        self._spec, self._focus = spec, focus
+        self._spec, self._share, self._focus = spec, share, focus
         self._tried = np.zeros((_COUNTS // spec.num_actions, spec.num_actions), np.uint32)
+
+    def revise(self, choice: Choice) -> None:
+        if not (rows := choice.exploring(self._share)).any():
+            return
+        if choice.model and self._spec.num_actions <= _MOST_ACTIONS_ASKED:
+            choice.actions[rows] = self.least_visited(choice.model, choice.obs[rows], choice.rng)
+        else:
+            choice.actions[rows] = self.least_tried(choice.obs[rows], choice.rng)
 
     def remember(self, obs: Array, actions: Array) -> None:
         np.add.at(self._tried, (self._places(obs), actions), 1)
@@ -60,7 +72,7 @@ class Novelty:
     def _places(self, obs: Array) -> Array:
         """Returns [3, batch]: where each observation, situation and surroundings are counted."""
         views = [obs, *self._views(obs)] if self._spec.main.kind == "grid" else [obs] * 3
-        slots = [_slots(view, salt) % len(self._tried) for salt, view in enumerate(views)]
+        slots = [hashes(view, salt) % len(self._tried) for salt, view in enumerate(views)]
         return np.array(slots)
 
     def _views(self, obs: Array) -> tuple[Array, Array]:
@@ -88,62 +100,10 @@ class Novelty:
         return cells, np.column_stack([x, y, heading]), present
 
 
-class Detours:
-    """Sends an environment exploring when the policy goes round in circles there.
-
-    Each loop doubles the length of the next detour, and each other step shortens it. So a policy
-    that knows nothing hardly acts, and one with a flaw is only helped past it. In a game where the
-    same step often ends differently, waiting may pay, and there are no detours.
-    """
-
-    def __init__(self, envs: int) -> None:
-        self._walks = deque(_Walk() for _ in range(envs))
-        self._repeats = self._escapes = 0
-
-    def under_way(self, obs: Array) -> Array:
-        """Says which environments are on a detour at this step. They come in turn."""
-        return np.array([self._arrive(slot) for slot in _slots(obs).tolist()], bool)
-
-    def remember(self, obs: Array, actions: Array) -> None:
-        steps = zip(_slots(obs).tolist(), actions.tolist(), strict=True)
-        for walk, step in zip(reversed(self._walks), reversed([*steps]), strict=False):
-            walk.last = step
-
-    def _arrive(self, slot: int) -> bool:
-        self._walks.rotate(-1)
-        walk = self._walks[-1]
-        if (before := dict(walk.recent).get(walk.last)) is not None:
-            self._repeats, self._escapes = self._repeats + 1, self._escapes + (before != slot)
-        walk.recent.append((walk.last, slot))
-        if walk.left:
-            walk.left, walk.own_steps = walk.left - 1, 0
-            return True
-        circling = before == slot and (walk.last, slot) in [*walk.recent][-walk.own_steps - 1 : -1]
-        if circling and self._escapes <= _MOST_ESCAPES * self._repeats:
-            walk.left, walk.length = int(walk.length) - 1, min(2 * walk.length, _LONGEST_DETOUR)
-            walk.own_steps = 0
-            return True
-        walk.length, walk.own_steps = max(_SHORTER * walk.length, 1), walk.own_steps + 1
-        return False
-
-
-@dataclass
-class _Walk:
-    """One environment's latest steps, each an observation's slot and an action."""
-
-    last: tuple[int, int] = (-1, -1)
-    recent: deque[tuple[tuple[int, int], int]] = field(
-        default_factory=lambda: deque(maxlen=_LOOP_STEPS)
-    )  # and where each led
-    own_steps: int = 0  # since its last detour
-    left: int = 0  # of its detour
-    length: float = 1.0  # of its next one
-
-
 def _wear(visits: Array) -> Array:
     return np.asarray(visits[0] + _SITUATIONS * np.log1p(visits[1]))
 
 
-def _slots(batch: Array, salt: int = 0) -> Array:
+def hashes(batch: Array, salt: int = 0) -> Array:
     start = zlib.crc32(bytes([salt]))  # a start of 1 would give class 0 the slot of class 1
     return np.array([zlib.crc32(each.tobytes(), start) for each in batch], int)

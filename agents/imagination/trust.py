@@ -7,23 +7,43 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..settings.groups import DynaSettings
-from ..specs import Array, Dynamics, Outcome, Spec, Transitions
+from ...settings.groups import DynaSettings
+from ...settings.part import Part
+from ...specs import Array, Dynamics, Outcome, Spec, Transitions
+from . import uncertainty_cut
 from .accuracy import accuracy, copied_on, drifts, misses
 from .discrepancy import Discrepancy, Distances
 
+TESTED, TESTED_IMAGES = 1 / 2, 1 / 16  # the shares of real steps on which a model is tested
 _MEMORY_STEPS = 1000  # the running averages cover about this many real steps
 _REMEMBERED_BYTES = 20e6  # of past steps, among which repeats show the game's own noise
 _ROLLOUT_ERROR = 0.5  # a rollout may add up this much error
-_MIN_UNCERTAINTY_LIMIT = 0.5
-_ACCURATE = 0.02  # below this error the model trains less and less
-_LEAST_EFFORT = 0.2
 _SAMPLED_TWICE = 2000  # steps, at the most, behind a final `observation_error`
 _REWARD_TOLERANCE = 0.05
 _RETRIES = 16  # more samples of a step whose reward was missed
 # Below these shares of steps, an event that the model misses counts for less. Rewards are what
 # the agent is after, however rare they are.
 _RARE_CHANGE, _RARE_ENDING, _RARE_REWARD = 0.05, 0.01, 0.0002
+PART = Part(
+    name="Trust in the model",
+    switch="max_model_error",
+    stage="batch",
+    line="shorten rollouts as the model's error e grows, and use none from e = {max_model_error}",
+    equation=r"e_x = \frac{2 E\,\delta(\hat x, x) - E\,\delta(\hat x, \hat x') - "
+    r"E\,\delta(x, x')}{2 E\,\delta(b, x) - E\,\delta(x, x')}, \quad "
+    r"\rho \leftarrow \rho \max\Big(0, 1 - \frac{e_s + e_r + e_d}{e_{\max}}\Big), \quad "
+    rf"H \le \frac{{{_ROLLOUT_ERROR}}}{{e_s}}",
+    text=f"The model is sampled twice on {TESTED:.0%} of the real steps ({TESTED_IMAGES:.0%} of "
+    "images) before it trains on them. For x the observation, reward or ending, e is the energy "
+    "distance from those samples to the game's, as a share of that from an unskilled guess b: no "
+    f"change, the usual reward, no ending. The means cover about {_MEMORY_STEPS} steps, a gap that "
+    "chance explains counts for nothing, and an observation's worst channel counts. The game's own "
+    "noise is taken to be the model's, but no more than repeated steps have shown. For H, a grid's "
+    "error is at least how much more often than the game the model changes the count of a class.",
+    source="The distance is from Szekely and Rizzo (2013). Energy statistics. Journal of "
+    "Statistical Planning and Inference.",
+    symbols={"max_model_error": r"e_{\max}"},
+)
 Result = tuple[Array, Array, Array]
 """Next observations, rewards and terminations."""
 Judging = tuple[Callable[[Array, Array], Array], float, float | None]
@@ -72,35 +92,20 @@ class Trust:
 
         A model may have every cell's odds right and still lose or double objects, so drift counts.
         """
+        if config.max_model_error is None:
+            return config.horizon
         worst = max(*self.errors[2:], *self.drifts, 1e-9)
         return int(np.clip(_ROLLOUT_ERROR / worst, 1, config.horizon))
 
     def reliance(self, config: DynaSettings) -> float:
         """Returns the factor, from 0 to 1, on the share of imagined transitions in a batch."""
-        return max(0.0, 1 - self.error / config.max_model_error)
-
-    def effort(self, settled: float = 1.0) -> float:
-        """Returns the factor on the number of model updates. What looks like noise may not be.
-
-        It stays below `settled`, unless rewards or endings go wrong, as they do once a policy has
-        found a flaw in the model.
-        """
-        reward_miss = self.reward_miss / (self.largest_reward or 1.0)
-        missed = self.observation_error + reward_miss + self.termination_miss
-        most = min(max(settled, 2 * sum(self.errors[:2])), 1)
-        return float(np.clip(max(missed, self.reward_loss) / _ACCURATE, _LEAST_EFFORT, most))
+        return max(0.0, 1 - self.error / (config.max_model_error or math.inf))
 
     def note_rewards(self, rewards: Array) -> None:
         self.largest_reward = max(self.largest_reward, float(np.abs(rewards).max()))
 
     def note_training(self, reward_loss: float) -> None:
         self.reward_loss += 0.5 * (reward_loss - self.reward_loss)
-
-    def uncertainty_limit(self, config: DynaSettings) -> float:
-        """Returns the uncertainty above which the model is taken to be away from its data."""
-        if config.uncertainty_limit is not None:
-            return config.uncertainty_limit
-        return max(2 * self.usual_uncertainty, _MIN_UNCERTAINTY_LIMIT)
 
     def measure(
         self, spec: Spec, dynamics: Dynamics, fresh: Transitions, rng: np.random.Generator
@@ -117,7 +122,7 @@ class Trust:
             "copy_miss": copy_miss,
             "reward_miss": np.abs(first.reward - fresh.reward).mean(),
             "termination_miss": (first.terminated != fresh.terminated).mean(),
-            "usual_uncertainty": np.quantile(first.uncertainty, 0.95),
+            "usual_uncertainty": np.quantile(first.uncertainty, uncertainty_cut.QUANTILE),
         }
         for name, value in latest.items():
             setattr(self, name, float(getattr(self, name) + rate * (value - getattr(self, name))))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..specs import Array
+from ...specs import Array
 
 _SIGMAS = 2.0  # how much of a gap may be chance
 _UNSEEN = 4.0  # noise may lie in states that never repeat, in so many times the rare share of steps

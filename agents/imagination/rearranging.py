@@ -4,20 +4,28 @@ import itertools
 
 import numpy as np
 
-from ..specs import Array, Spec
+from ...settings.part import Part
+from ...specs import Array, Spec
 
 _MOVES = 3
 _BITS = 22  # of a neighbourhood's hash
+PART = Part(
+    name="Rearranged starts",
+    switch="rearranged_starts",
+    stage="imagine",
+    line="first mirror and shuffle a share {rearranged_starts} of the grids s",
+    equation=r"s \leftarrow T(s) \text{ if } \mathrm{patches}\big(T(s)\big) \subseteq "
+    r"\mathrm{patches}(\mathcal{D})",
+    text="A few hundred levels are too few for Q to learn a maze from, and enough for a model. T "
+    f"is each mirroring, with a chance of a half, and then {_MOVES} moves of a thing that is alone "
+    "of its kind. No symmetry is assumed: a change stands only if real grids have had each class "
+    "in its new cell, and each new 3x3 patch. So a ball keeps its trail.",
+    source="After Pitis, Creager, Mandlekar and Garg (2022). MoCoDA: model-based counterfactual "
+    "data augmentation. NeurIPS.",
+)
 
 
 class Rearranger:
-    """Mirrors grids, and moves the things that are alone of their kind.
-
-    No symmetry is assumed. A change stands only if every class is in a cell where some real grid
-    has it, and every 3x3 neighbourhood is one that a real grid has had. So a ball keeps its trail
-    and a pile stays on the floor, and the model's local rules are asked only what they learned.
-    """
-
     def __init__(self, spec: Spec) -> None:
         self._spec, self._classes = spec, spec.main.classes
         self._known = np.zeros(2**_BITS, bool)  # the neighbourhoods of the real grids so far

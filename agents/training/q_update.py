@@ -1,19 +1,21 @@
 """The compiled Q update: several gradient steps in one call, then the two slow copies."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from .. import logger
-from ..config import Config
-from ..errors import UsageError, require_finite
-from ..models.adam import Adam
-from ..models.compiled import Compiled, each_in_turn, means
-from ..models.q_network import QNetwork
-from ..specs import Array, Batch
-from .losses import action_gap
+from ... import logger
+from ...config import Config
+from ...errors import UsageError, require_finite
+from ...models.adam import Adam
+from ...models.compiled import Compiled, each_in_turn, means
+from ...models.q_network import QNetwork
+from ...specs import Array, Batch
+from ..losses import regret
+from . import averaging
 
 Target = Callable[[Batch], tf.Tensor]
 Loss = Callable[[Batch, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
@@ -40,7 +42,7 @@ class QUpdate:
         self._tags: list[str] = []
 
     def __call__(
-        self, batches: Batch, lr: float, done: int, lag: float = 1.0
+        self, batches: Batch, lr: float, done: int, lag: float = 1.0, huber_delta: float = math.inf
     ) -> tuple[Array, Array, dict[str, float]]:
         """Makes one update for each of [updates, batch, ...] batches, after `done` earlier ones.
 
@@ -50,9 +52,9 @@ class QUpdate:
         config, count = self._config, len(batches.action)
         period = max(round(lag * config.target_every), 1)
         copy = (done + count) // period > done // period
-        # A young average is a short one, or the first weights would linger.
-        averaging = count / max(lag * min(config.average_over, done / 10), count)
-        rates = np.array([lr, copy, averaging], np.float32)
+        rates = np.array([lr, copy, averaging.rate(config.average_over, count, done, lag)], "f4")
+        if config.huber_delta:
+            self._online.huber_delta.assign(huber_delta)
         errors, regrets, values = self.compiled(rates, *batches)
         metrics = dict(zip(self._tags, values.numpy().mean(axis=0).tolist(), strict=True))
         # A ReLU turns NaN into 0, so ruined weights can go on giving a finite loss.
@@ -61,15 +63,15 @@ class QUpdate:
         return errors.numpy(), regrets.numpy(), metrics
 
     def _updates(self, rates: tf.Tensor, *batches: tf.Tensor) -> list[tf.Tensor]:
-        lr, copy, averaging = tf.unstack(rates)
+        lr, copy, average = tf.unstack(rates)
         self.optimizer.learning_rate = lr
         results = each_in_turn(self._update, Batch(*batches), results=3)
-        self._follow(copy, averaging)
+        self._follow(copy, average)
         return results
 
     def _update(self, batch: Batch) -> tuple[tf.Tensor, ...]:
         # The compiler shares this pass with the loss's.
-        regret = action_gap(self._online.q_values(batch.obs), batch.action)
+        behind = regret(self._online.q_values(batch.obs), batch.action)
         with logger.gathering() as logged:
             target = _shaped("td_target", self._td_target(batch), batch.reward.shape)
             with tf.GradientTape() as tape:
@@ -82,7 +84,7 @@ class QUpdate:
         norm = tf.linalg.global_norm(gradients)
         logged |= {"Loss/q": [loss], "Q/td_error": [error], "Q/gradient_norm": [norm]}
         self._tags = list(logged)
-        return error, regret, means(logged)
+        return error, behind, means(logged)
 
     def _follow(self, target_share: Any, policy_share: Any) -> None:
         for follower, share in ((self._target, target_share), (self._policy, policy_share)):

@@ -3,15 +3,43 @@
 import heapq
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..specs import Array, Dynamics, Spec
+from ...settings.part import Part
+from ...specs import Array, Dynamics, Spec
+from .epsilon_greedy import Choice, Way
 
 # The search discounts by gamma to this power, as weighted A* inflates its heuristic. With the
 # full discount every step of a good path ties, so noise in Q sends the search sideways.
 _PATIENCE = 0.25
+PART = Part(
+    name="Planning while acting",
+    switch="plan_explore",
+    stage="act",
+    line="in place of the greedy action, search the model with {plan_budget} expansions",
+    equation=rf"\max \; \sum_{{i < k}} g^i r_i + g^k \max_a Q(s_k, a), \quad "
+    rf"g = \gamma^{{{_PATIENCE}}}",
+    text="A best-first search over paths through the model. An expansion takes the path that is "
+    "worth most, and tries every action at its end. The explorer takes the first action of the "
+    "best path found. With the full discount every step of a good path would tie.",
+    source="Zhao, Liu, Luan, Zhang, Precup and Bengio (2021). A consciousness-inspired planning "
+    "agent for model-based reinforcement learning. NeurIPS.",
+)
+
+
+class Planning(Way):
+    def __init__(
+        self, spec: Spec, q_values: Callable[[Array], Array], budget: int, gamma: float
+    ) -> None:
+        self._spec, self._q_values, self._budget, self._gamma = spec, q_values, budget, gamma
+
+    def revise(self, choice: Choice) -> None:
+        if choice.model and (rows := ~choice.exploring()).any():
+            search = partial(plan, budget=self._budget, gamma=self._gamma, rng=choice.rng)
+            choice.decide(rows, search(self._spec, choice.model, self._q_values, choice.obs[rows]))
 
 
 class _Node(NamedTuple):

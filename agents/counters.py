@@ -1,10 +1,8 @@
-"""Counters, schedules and ratios. They decide the experiment; the scheduler never does."""
+"""How far a run has come, and what its real steps have earned."""
 
-import math
 from dataclasses import dataclass
 
 from ..config import Config
-from ..specs import Transitions
 
 
 @dataclass
@@ -37,70 +35,6 @@ class Counters:
     dyna_env_steps: int = 0  # the part of real_steps that Dyna explorers took
     wall_seconds: float = 0.0
     evaluated: int = 0  # the step, or episode, up to which no evaluation is outstanding
-
-
-class Schedules:
-    """Everything that changes as a run nears its limit."""
-
-    def __init__(self, config: Config, counters: Counters) -> None:
-        self._config, self._counters = config, counters
-
-    @property
-    def progress(self) -> float:
-        return self._config.progress(self._counters.real_steps, self._counters.episodes)
-
-    @property
-    def annealed(self) -> float:
-        """From 0 to 1: how far the shortcuts that bias early learning have been withdrawn."""
-        return min(self.progress / self._config.anneal_share, 1.0)
-
-    @property
-    def huber_delta(self) -> float:
-        first, last = (x or math.inf for x in (self._config.huber_delta, self._config.huber_final))
-        inverse = (1 - self.annealed) / first + self.annealed / last
-        return 1 / inverse if inverse else math.inf
-
-    @property
-    def unfinished(self) -> float:
-        """From 1 to 0, over the first half of `real_finish`. It scales what would bias Q's end."""
-        finish = self._config.real_finish
-        return min(max(2 * (1 - self.progress) / finish - 1, 0.0), 1.0) if finish else 1.0
-
-    @property
-    def n_step(self) -> int:
-        return 1 + round((self._config.n_step - 1) * self.unfinished)
-
-    @property
-    def lr_factor(self) -> float:
-        return 1 - self.progress * (1 - self._config.lr_final_share)
-
-    @property
-    def beta(self) -> float:
-        first = self._config.priority_beta
-        return first + self.annealed * (1 - first)
-
-    @property
-    def settling(self) -> float:
-        """The factor on the number of model updates: most of what it learns, it learns early."""
-        steps = max(self._counters.real_steps, 1)
-        return min(max((self._config.model_settles or steps) / steps, 0.2), 1.0)
-
-    def note_rewards(self, steps: Transitions, *, are_first: bool) -> None:
-        """An ending counts as a reward of 0, which is what every step after it earns."""
-        counters = self._counters
-        if steps.size and are_first:
-            counters.first_reward = float(steps.reward[0])
-        first = counters.first_reward
-        counters.rewarded |= bool(
-            (steps.reward != first).any() or (first and steps.terminated.any())
-        )
-
-    def lower_epsilon(self, progress_before: float) -> None:
-        """Until two rewards have differed, every policy is as good, so epsilon waits."""
-        config, counters = self._config, self._counters
-        least = max(config.epsilon_final, 0 if counters.rewarded else config.epsilon_unrewarded)
-        fall = (self.progress - progress_before) / config.epsilon_share * (1 - config.epsilon_final)
-        counters.epsilon = max(least, counters.epsilon - fall)
 
 
 class RateLimiter:

@@ -1,0 +1,1 @@
+"""How real explorers depart from the greedy action. Start at epsilon_greedy.py."""

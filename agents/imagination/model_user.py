@@ -1,0 +1,50 @@
+"""What an agent with a model has, beyond what every agent has."""
+
+import math
+from functools import cached_property
+
+from ..agent import Agent, Equipment
+from . import rollout_epsilon
+from .model_learning import ModelLearning
+from .rearranging import Rearranger
+
+
+class ModelUser(Agent):
+    imagines = True
+
+    def __init__(self, given: Equipment) -> None:
+        super().__init__(given)
+        self.model_ready = not self.config.learn_dyna_model or not self.config.model_warmup
+        trainer = self.model_trainer if self.is_learner else None
+        self.model_learning = ModelLearning(self, trainer) if trainer else None
+        """None in the copies that act, and with the true dynamics."""
+        self.uncertainty_limit = math.inf
+        """The setting of that name, or else a limit that follows the model's usual uncertainty."""
+
+    @property
+    def reliance(self) -> float:
+        """The factor, from 0 to 1, on the imagined share of a batch."""
+        return self.model_learning.trust.reliance(self.config) if self.model_learning else 1.0
+
+    @property
+    def horizon(self) -> int:
+        """The steps that a rollout may take."""
+        learning = self.model_learning
+        return learning.trust.horizon(self.config) if learning else self.config.horizon
+
+    @property
+    def rollout_epsilon(self) -> float:
+        return rollout_epsilon.of(self.config, self.counters.epsilon)
+
+    @cached_property
+    def rearranger(self) -> Rearranger:
+        return Rearranger(self.spec)
+
+    def status(self) -> dict[str, float]:
+        values = super().status() | {
+            "Buffer/imagined": len(self.imagined_replay),
+            "Dyna/imagined_steps": self.counters.imagined_steps,
+            "Dyna/env_steps": self.counters.dyna_env_steps,
+            "Dyna/horizon": self.horizon,
+        }
+        return values | (self.model_learning.status() if self.model_learning else {})

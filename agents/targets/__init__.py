@@ -1,0 +1,1 @@
+"""The parts that change what Q is moved towards."""

@@ -1,0 +1,1 @@
+"""The Q update, and the parts that pace and scale it."""

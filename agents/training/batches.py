@@ -1,0 +1,42 @@
+"""The batches of one call's Q updates, drawn from one buffer or several."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...replay.buffer import Replay
+from ...specs import Array, Batch
+from .schedules import Schedules
+
+
+class Source(NamedTuple):
+    buffer: Replay
+    places: int
+    """In each batch."""
+    rewarded_share: float = 0.0
+
+
+class Batches:
+    def __init__(
+        self, sources: Sequence[Source], count: int, gamma: float, schedules: Schedules
+    ) -> None:
+        self._sources = [source for source in sources if source.places]
+        drawn = [
+            buffer.sample(count * places, schedules.beta, gamma, schedules.n_step, rewarded)
+            for buffer, places, rewarded in self._sources
+        ]
+        self._indexes = [indexes for _, indexes in drawn]
+        columns = zip(*(batch for batch, _ in drawn), strict=True)
+        self.rows = Batch(
+            *(np.hstack([x.reshape(count, -1, *x.shape[1:]) for x in each]) for each in columns)
+        )
+        """As [count, batch, ...]. Every update has its places' worth from each source."""
+
+    def revise(self, errors: Array, regrets: Array) -> None:
+        """Tells each buffer what the updates made of its rows. Both are [count, batch]."""
+        first = 0
+        for (buffer, places, _), indexes in zip(self._sources, self._indexes, strict=True):
+            buffer.update_priorities(indexes, errors[:, first : first + places].ravel())
+            buffer.update_regrets(indexes, regrets[:, first : first + places].ravel())
+            first += places

@@ -1,0 +1,43 @@
+"""Steps with an unusual reward are drawn more often."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..settings.part import Part
+from ..specs import Array
+
+_GLANCE = 256  # rewards, of which the median is the usual one
+PART = Part(
+    name="Rewarded steps",
+    switch="rewarded_share",
+    stage="batch",
+    line="draw a share {rewarded_share} of the real steps from those with an unusual reward",
+    equation=r"P_i \leftarrow (1 - \lambda) P_i + \lambda \, [i \in R] \, / \, |R|, \quad "
+    r"w_i \propto P_i^{-\beta}, \quad \beta = \beta_0 + (1 - \beta_0) \min(p / A, 1)",
+    text="R holds the steps whose reward is not the median one. The model's batches are drawn so "
+    "too. Imagined rewards get no such favour, as it would repeat a young model's mistakes.",
+    source="After Jaderberg et al. (2017). Reinforcement learning with unsupervised auxiliary "
+    "tasks. ICLR.",
+    symbols={"rewarded_share": r"\lambda", "priority_beta": r"\beta_0", "anneal_share": "A"},
+)
+
+
+def favour(
+    indexes: Array,
+    odds: Callable[[Array | slice], Array],
+    rewards: Array,
+    share: float,
+    rng: np.random.Generator,
+) -> Array:
+    """Replaces about `share` of the indexes, which were drawn by `odds`.
+
+    Returns their odds now, on the same scale.
+    """
+    usual = np.median(rewards[:: len(rewards) // _GLANCE + 1]) if share else 0
+    if not share or not len(candidates := np.flatnonzero(rewards != usual)):
+        return odds(indexes)
+    replaced = rng.random(len(indexes)) < share
+    indexes[replaced] = rng.choice(candidates, replaced.sum())
+    each = odds(slice(len(rewards))).sum() / len(candidates)
+    return np.asarray((1 - share) * odds(indexes) + share * each * (rewards[indexes] != usual))

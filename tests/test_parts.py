@@ -1,0 +1,126 @@
+"""Every departure from the textbook is a part, which `describe` shows and `--ablate` turns off."""
+
+import re
+
+import pytest
+
+from dyna_dqn.agents.markdown import catalogue
+from dyna_dqn.agents.parts import PARTS
+from dyna_dqn.config import Config, experiment_changes
+from dyna_dqn.envs import open_game
+from dyna_dqn.errors import UsageError
+from dyna_dqn.main import main
+from dyna_dqn.settings import presets, relevance
+from dyna_dqn.settings.files import read_settings
+from dyna_dqn.settings.schema import FIELDS, TEXTBOOK
+from tests.runs import ROOT
+
+GAMES = [
+    *("RandDistShift-v0", "CartPole-v1", "FrozenLake-v1", "ProcMaze-v0"),
+    *("MinAtar/Breakout-v1", "MiniGrid-DoorKey-5x5-v0", "ALE/Pong-v5"),
+]
+
+
+def parts(**settings):
+    config = Config(**settings)
+    return relevance.parts(config, open_game(config).ignored_settings())
+
+
+@pytest.fixture
+def describe(capsys):
+    def run(*words):
+        assert main(["describe", *map(str, words)]) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_each_switch_has_one_part():
+    assert sorted(part.switch for part in PARTS) == sorted(TEXTBOOK)
+    assert all(name in FIELDS for part in PARTS for name in part.symbols)
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_the_textbook_has_no_part_in_any_game(game):
+    assert "double_q" in parts(game=game)
+    assert parts(game=game, preset="textbook") == {}
+    assert parts(game=game, preset="textbook", n_step=3, dueling=1) == {
+        "n_step": 1,
+        "dueling": False,
+    }
+
+
+@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("imagines", [True, False])
+def test_a_config_waits_for_every_setting_that_a_preset_has(game, imagines):
+    given = {"game": game, "steps_stop": 900, "value_bins": 5}
+    assert (
+        open_game(Config(game=game)).preset_for(given, imagines=imagines).keys() <= presets.DECIDED
+    )
+
+
+def test_a_config_opens_its_game_only_when_it_must():
+    config = Config(game="NoSuchGame-v0", lr=0.5).replace(seed=3)
+    assert (config.lr, config.seed, config.method) == (0.5, 3, "DQN_Dyna")
+    for _ in range(2):
+        with pytest.raises(UsageError, match="NoSuchGame"):
+            _ = config.gamma
+
+
+def test_help_shows_the_defaults_of_the_game_that_was_named(capsys):
+    def default(*words):
+        with pytest.raises(SystemExit):
+            main([*words, "--help", "all"])
+        return re.search(r"the discount \(default: (.*)\)", capsys.readouterr().out)[1]
+
+    assert default() == "0.9"
+    assert default("--game", "ProcMaze-v0") == default("sweep", "--game", "ProcMaze-v0") == "0.95"
+
+
+def test_a_description_has_the_active_parts_with_their_values_and_no_others(describe):
+    text = describe(
+        "--game", "CartPole-v1", "--method", "DQN", "--preset", "textbook", "--n_step", 7
+    )
+    assert re.findall(r"^### (.*)", text, re.M) == ["n-step returns"]
+    assert "sum up to 7 rewards" in text and "$n$ = `n_step` = 7" in text
+    assert "Watkins (1989)" in text and "Mnih et al. (2015)" in text
+    assert not re.search("imagine|Sutton|priority", text)
+
+
+def test_every_part_can_be_described_in_both_formats(describe):
+    every = "--novelty .5 --persistence 3 --plan_explore 1 --plan_budget 4 --size_ensemble 2"
+    every += " --rearranged_starts .5 --prioritized_model 1 --n_step 2 --squash_values 1"
+    every += " --normalize 1 --layer_norm 1 --dueling 1"
+    for form, heading in (("markdown", r"^### (.*)"), ("latex", r"paragraph\{(.*?)\.\}")):
+        text = "".join(
+            describe(*every.split(), *more, "--format", form)
+            for more in (["--huber_delta", 1], ["--value_bins", 11])
+        )
+        assert set(re.findall(heading, text, re.M)) == {part.name for part in PARTS}
+        assert text.count("{") == text.count("}")
+
+
+def test_a_method_of_ones_own_is_named_with_its_hooks(describe):
+    text = describe("--game", "CartPole-v1", "--method", "examples.munchausen:Munchausen")
+    assert re.search(r"Munchausen replaces .*td_target", text)
+    assert "Double Q-learning applies only if its td_target calls the built-in one." in text
+
+
+def test_a_run_of_an_earlier_release_is_described_as_it_would_resume(describe, capsys):
+    run = ROOT / "tests/fixtures/format_2/CartPole-v1/DQN_Dyna/default/0"
+    text = describe(run)
+    assert "An earlier release trained this run" in text and "DQN_Dyna on CartPole-v1" in text
+    assert main(["describe", str(run), "--lr", "1"]) == 2
+    assert "RUN or training flags, not both" in capsys.readouterr().err
+
+
+def test_the_manuals_page_of_parts_is_current():
+    assert (ROOT / "docs/parts.md").read_text() == catalogue()
+
+
+@pytest.mark.parametrize(("game", "on"), [("MiniGrid-Empty-5x5-v0", True), ("CartPole-v1", False)])
+def test_a_stored_run_keeps_a_part_that_had_no_switch_then(game, on):
+    stored = read_settings(ROOT / f"tests/fixtures/format_2/{game}/DQN_Dyna/default/0/config.yaml")
+    assert "detours" not in stored
+    assert Config.from_stored(stored).detours == Config(**stored).detours == on
+    assert not experiment_changes(stored, {"detours": on, "double_q": True})
