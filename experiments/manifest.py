@@ -15,6 +15,14 @@ TRIALS_FILE = "trials.json"
 
 
 @dataclass(frozen=True)
+class Ablation:
+    switch: str
+    """Of the part that is off."""
+    of: str
+    """The `comments` of the arm that has every part."""
+
+
+@dataclass(frozen=True)
 class Manifest:
     name: str
     position: int
@@ -27,12 +35,15 @@ class Manifest:
     """The game's key under `games:`, if the sweep file has that section."""
     game_position: int = 0
     scoring: Scoring = Scoring()
+    ablation: Ablation | None = None
 
 
 def read(folder: Path) -> Manifest | None:
     try:
         saved = json.loads((folder / FILE).read_bytes())
-        return Manifest(**saved | {"scoring": Scoring(**saved.get("scoring", {}))})
+        saved["scoring"] = Scoring(**saved.get("scoring", {}))
+        saved["ablation"] = Ablation(**saved["ablation"]) if saved.get("ablation") else None
+        return Manifest(**saved)
     except (OSError, ValueError, TypeError, AttributeError):
         return None
 

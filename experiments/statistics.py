@@ -39,6 +39,18 @@ def mean(values: npt.ArrayLike) -> Estimate:
     return Estimate(*map(float, band(np.asarray(values, float))))
 
 
+def difference(ours: npt.ArrayLike, theirs: npt.ArrayLike) -> Estimate:
+    """The first mean less the second, with Welch's t interval."""
+    sides = _arrays([ours, theirs])
+    value = float(sides[0].mean() - sides[1].mean())
+    shares = np.array([_variance_of_mean(side) for side in sides])
+    if not shares.sum() > 0:  # a side has one seed, or no seeds differ
+        return Estimate(value, float(value - shares.sum()), float(value + shares.sum()))
+    spread = sum(share**2 / (len(side) - 1) for share, side in zip(shares, sides, strict=True))
+    margin = math.sqrt(shares.sum()) * _t(shares.sum() ** 2 / spread)
+    return Estimate(value, value - margin, value + margin)
+
+
 def band(curves: Array) -> tuple[Array, Array, Array]:
     """[seeds, points] -> the mean at each point, and the ends of its t interval."""
     seeds, value = len(curves), curves.mean(axis=0)

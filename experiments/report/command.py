@@ -40,7 +40,7 @@ def main(arguments: Sequence[str]) -> int:
     settings = ReportSettings(**given)
 
     from .. import drawing  # late, to keep SciPy and Matplotlib out of --help
-    from . import figures, folder, groups, results, suite_figures, suites, tables
+    from . import ablations, figures, folder, groups, results, suite_figures, suites, tables
 
     arms, warnings = groups.collect(root, seeds)
     _warn(warnings)
@@ -49,18 +49,21 @@ def main(arguments: Sequence[str]) -> int:
     metric = None if settings.metric == "auto" else settings.metric
     shown, flaws = results.compute(arms, metric, settings.threshold, splits)
     compared, left_out = suites.collect(shown)
+    studies, unmatched = ablations.collect(shown)
+    left_out += unmatched
     fonts = drawing.Fonts(name for r in shown for name in (r.group.game, r.group.name, r.split))
     _warn([*flaws, *left_out, *fonts.warnings])
 
     out = Path(settings.out).expanduser() if settings.out else root / "report"
-    texts = tables.files(shown, compared, warnings + flaws + left_out)
+    texts = tables.files(shown, compared, studies, warnings + flaws + left_out)
     drawn = [result for result in shown if settings.planning_curves or not result.budget]
     with folder.replacing(out) as fresh, fonts.in_use():
         for name, text in texts.items():
             atomic.write_text(fresh / name, text)
         pictures = figures.write(drawn, settings.x, fresh)
         pictures += suite_figures.write(compared, figures.styles(shown), fresh)
-    print(tables.overview(shown, compared))
+        pictures += ablations.write(studies, fresh)
+    print(tables.overview(shown, compared, studies))
     print(f"In {out}: {', '.join(texts)}, and {len(pictures) // 2} figures as PNG and PDF.")
     return 0
 

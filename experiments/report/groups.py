@@ -9,7 +9,7 @@ from pathlib import Path
 from ...errors import UsageError
 from ...store.run_folder import RunFolder
 from .. import manifest, seed_lists
-from ..manifest import Manifest
+from ..manifest import Ablation, Manifest
 from ..scoring import Scoring
 from . import differences, records
 from .records import Record
@@ -39,6 +39,10 @@ class Group:
     def game(self) -> str:
         """Its name in the sweep file, which tells two sizes of one environment apart."""
         return (self.manifest and self.manifest.game_name) or self.game_id
+
+    @property
+    def ablation(self) -> Ablation | None:
+        return self.manifest.ablation if self.manifest else None
 
     @property
     def seeds(self) -> set[int]:

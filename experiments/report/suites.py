@@ -65,8 +65,10 @@ def headlines(results: Sequence[Result]) -> list[Result]:
 def collect(results: Sequence[Result]) -> tuple[list[Suite], list[str]]:
     """Returns a suite for each set of games that some arm was run on, and warnings.
 
-    So no average over some games is ever set beside an average over others.
+    So no average over some games is ever set beside an average over others. Ablations have their
+    own table, since games differ in their parts.
     """
+    results = [result for result in results if not result.group.ablation]
     games = {own[0].group.game: own for own in by_game(results)}
     if len(games) < 2:
         return [], []

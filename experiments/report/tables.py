@@ -7,7 +7,8 @@ from typing import Any
 
 from .. import markup
 from ..markup import Table
-from . import caveats, columns, suite_tables
+from . import ablations, caveats, columns, suite_tables
+from .ablations import Study
 from .records import COSTS
 from .results import Result, by_game
 from .suites import Suite
@@ -20,12 +21,15 @@ _KEY = (
 
 
 def files(
-    results: Sequence[Result], suites: Sequence[Suite], warnings: Sequence[str]
+    results: Sequence[Result],
+    suites: Sequence[Suite],
+    studies: Sequence[Study],
+    warnings: Sequence[str],
 ) -> dict[str, str]:
     """Returns the text of each file, by name."""
-    summaries = [*suite_tables.summaries(suites), *_summaries(results)]
+    summaries = [*_comparisons(suites, studies), *_summaries(results)]
     seeds = [_each_seed(own) for own in by_game(results)]
-    key = f"{_KEY} {suite_tables.KEY}" if suites else _KEY
+    key = _KEY + f" {suite_tables.KEY}" * bool(suites) + f" {ablations.KEY}" * bool(studies)
     sections = [*map(markup.markdown, summaries), key + "\n", *map(markup.markdown, seeds)]
     if warnings:
         items = "".join(markup.markdown_item(warning) + "\n" for warning in warnings)
@@ -45,12 +49,17 @@ def files(
         "table.csv": markup.comma_separated([_numbers(result, varied) for result in results]),
         "seeds.csv": markup.comma_separated(seed_rows),
         **suite_tables.files(suites),
+        **ablations.files(studies),
     }
 
 
-def overview(results: Sequence[Result], suites: Sequence[Suite]) -> str:
+def overview(results: Sequence[Result], suites: Sequence[Suite], studies: Sequence[Study]) -> str:
     """Returns the tables that are worth printing. Those across games come last, to stay in view."""
-    return "\n".join(map(markup.markdown, [*_summaries(results), *suite_tables.summaries(suites)]))
+    return "\n".join(map(markup.markdown, [*_summaries(results), *_comparisons(suites, studies)]))
+
+
+def _comparisons(suites: Sequence[Suite], studies: Sequence[Study]) -> list[Table]:
+    return [*suite_tables.summaries(suites), *ablations.summaries(studies)]
 
 
 def _summaries(results: Sequence[Result]) -> Iterator[Table]:

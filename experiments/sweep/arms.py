@@ -9,6 +9,7 @@ from typing import Any
 from ...errors import UsageError
 from ...settings import yaml_text
 from ...settings.schema import FIELDS, PLUGGABLE, Schema
+from ..manifest import Ablation
 from ..seed_lists import MAX_RUNS
 from .sweep_file import Choices, GameEntry, SweepFile
 
@@ -23,6 +24,7 @@ class Arm:
     """Those that were given, `comments` among them. The game's preset fills in the rest."""
     game: GameEntry | None = None
     """Where the sweep file has `games`, an arm is one of these for each game."""
+    ablation: Ablation | None = None
 
     @property
     def game_name(self) -> str:
@@ -32,6 +34,9 @@ class Arm:
     def label(self) -> str:
         """What a message calls it."""
         return " on ".join(filter(None, (self.name, self.game.name if self.game else "")))
+
+    def about(self, message: str) -> str:
+        return f"{'arm ' * bool(self.name)}{self.label}: {message}" if self.label else message
 
 
 _Layered = list[tuple[str, GameEntry | None, Choices]]
@@ -126,7 +131,7 @@ def _combinations(
     seen = set()
     for combination in itertools.product(*(choices[key] for key in varied)):
         settings = without_foreign(fixed | dict(zip(varied, combination, strict=True)), schema)
-        label = _joined(name, *(_describe(key, settings[key]) for key in varied if key in settings))
+        label = joined(name, *(_describe(key, settings[key]) for key in varied if key in settings))
         if repr(settings) in seen:
             continue
         seen.add(repr(settings))
@@ -134,7 +139,7 @@ def _combinations(
             # An arm's arguments must not turn the game into another under the same name.
             settings["env_kwargs"] = own[0] | settings["env_kwargs"]
         variant = game.name if game and game.name != game.id else ""
-        comments = _joined(fixed.get("comments", ""), variant, label) or "default"
+        comments = joined(fixed.get("comments", ""), variant, label) or "default"
         yield Arm(label, settings | {"comments": comments}, game)
 
 
@@ -142,9 +147,9 @@ def _describe(key: str, value: Any) -> str:
     if key in _SPEAK_FOR_THEMSELVES:
         return str(value)
     if isinstance(value, dict) and value:
-        return _joined(*(f"{name}={spell(each)}" for name, each in sorted(value.items())))
+        return joined(*(f"{name}={spell(each)}" for name, each in sorted(value.items())))
     return f"{key}={spell(value)}"
 
 
-def _joined(*parts: str) -> str:
+def joined(*parts: str) -> str:
     return ",".join(filter(None, parts))

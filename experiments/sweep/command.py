@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from ...config import defaults
 from ...errors import UsageError
 from ...settings.flags import Parser
 from ...settings.schema import Schema
@@ -22,6 +23,7 @@ DESCRIPTION = """\
 Trains every seed of every arm. Run it again to skip finished runs and resume the rest.
 
   dyna-dqn sweep --seeds 0-9 --method DQN_Dyna DQN
+  dyna-dqn sweep --seeds 0-4 --game CartPole-v1 --ablate
   dyna-dqn sweep sweeps/paper.yaml --executor slurm
 
 Any training flag can take several values, and each combination is an arm. FILE is YAML with
@@ -43,10 +45,13 @@ def main(arguments: Sequence[str]) -> int:
     parser = _parser()
     given = parser.read(arguments)
     settings, cluster = take_executor(given)
+    ablated = given.pop("ablate")
     chosen, seeds = _arms_and_seeds(given, parser.schema)
 
-    from . import executors, jobs  # late, to keep Gymnasium out of --help
+    from . import ablation, executors, jobs  # late, to keep Gymnasium out of --help
 
+    if ablated is not None:
+        chosen = ablation.with_ablations(chosen, ablated, len(seeds))
     planned = jobs.plan(chosen, seeds, here=settings.executor == "local")
     print(_listing(planned), flush=True)
     if settings.executor == "slurm":
@@ -74,10 +79,17 @@ def _parser() -> Parser:
     parser.add_argument(
         "--seeds", nargs="+", action="extend", metavar="N", help="as 0-9 or 0,2,5 (default: 0)"
     )
+    parser.add_argument(
+        "--ablate",
+        nargs="*",
+        action="extend",
+        metavar="SWITCH",
+        help="add an arm without each active part, or each of these (default: none)",
+    )
     parser.add_settings(SweepSettings)
     parser.add_settings(SlurmSettings)
     parser.add_training_settings(
-        several=True, more_names=lambda given: sweep_file.scalars(given["file"])
+        several=True, more_names=lambda given: sweep_file.scalars(given["file"]), defaults=defaults
     )
     return parser
 

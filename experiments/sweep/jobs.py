@@ -78,7 +78,7 @@ def plan(
         try:
             jobs += _plan(arm, seeds, here, thorough)
         except UsageError as error:
-            raise UsageError(_about(arm, str(error))) from None
+            raise UsageError(arm.about(str(error))) from None
     owners: dict[Path, Job] = {}
     for job in jobs:
         if (other := owners.setdefault(job.folder.path, job)) is not job:
@@ -96,6 +96,7 @@ def write_manifests(jobs: Sequence[Job]) -> None:
         config, seeds = own[0].config, [job.config.seed for job in own]
         identity = config.game, config.method, config.comments
         listed = manifest.Manifest(own[0].arm.name, position, *identity, seeds)
+        listed = dataclasses.replace(listed, ablation=own[0].arm.ablation)
         if game := own[0].arm.game:
             listed = dataclasses.replace(
                 listed, game_name=game.name, game_position=game.position, scoring=game.scoring
@@ -111,7 +112,7 @@ def check(config: Config, *, here: bool) -> Game:
 
 
 def _plan(arm: Arm, seeds: Sequence[int], here: bool, thorough: bool) -> list[Job]:
-    config = Config(**arm.settings)
+    config = Config(**arm.settings).settled()
     game = check(config, here=here)
     if arm.game and (split := arm.game.scoring.split) and split not in game.splits:
         hint = suggestion(split, game.splits)
@@ -126,7 +127,7 @@ def _plan(arm: Arm, seeds: Sequence[int], here: bool, thorough: bool) -> list[Jo
         *_edits(jobs),
         *_unlike(jobs),
     ):
-        warn(_about(arm, warning))
+        warn(arm.about(warning))
     if supervisor.needs_trial(config, resuming=False) and any(job.state == "new" for job in jobs):
         with Launcher(config) as launcher:
             supervisor.try_agent(launcher, config)
@@ -160,10 +161,6 @@ def _unlike(jobs: Sequence[Job]) -> Iterator[str]:
             seeds[f"ran with {spelt}, unlike the new seeds: give those to match"].append(own.seed)
     for news, own_seeds in seeds.items():
         yield f"seed {seed_lists.spell(own_seeds)} {news}"
-
-
-def _about(arm: Arm, message: str) -> str:
-    return f"{'arm ' * bool(arm.name)}{arm.label}: {message}" if arm.label else message
 
 
 def _state(config: Config) -> tuple[Config, State]:
