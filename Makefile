@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test test-all lint
 
 # make run ARGS="--seed 1"
 run: $(VENV)/.run
 	$(BIN)/python main.py --method DQN_Dyna --game RandDistShift-v0 $(ARGS)
 
 test: $(VENV)/.dev
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+test-all: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 # The checkout is the package `dyna_dqn`, which mypy and import-linter can only see through a link.
