@@ -87,7 +87,11 @@ class Config(
 
     def replace(self, **changes: Any) -> Self:
         """Returns these settings with `changes`. Another game brings its own preset."""
-        if self._asked is not None or {*map(values.canonical, changes)} & _SHAPE_THE_PRESET:
+        names = {*map(values.canonical, changes)}
+        anew = names & _SHAPE_THE_PRESET or ("gamma" in names and self.value_bins)
+        if not anew and names & {"steps_stop", "gamma"}:  # which a preset reads
+            self.settled()
+        if anew or self._asked is not None:
             kept = self._asked or {name: getattr(self, name) for name in self.given}
             fields = Schema.named_in((kept | changes).items()).fields
             return type(self)(**{name: kept[name] for name in kept.keys() & fields} | changes)

@@ -20,7 +20,7 @@ def markdown(described: Description) -> str:
     for part, settings in described.parts:
         given = (f"${sign}$ = " * bool(sign) + f"`{name}` = {x}" for name, sign, x in settings)
         blocks += _blocks(part, "; ".join(given))
-    blocks += ["None: this is the textbook's algorithm."] * (not described.parts)
+    blocks += ["None: this is the textbook's algorithm."] * described.is_textbook
     blocks += ["## Networks", *map(_text, described.networks), "## Other settings"]
     rows = (f"| `{name}` | {_text(value)} |" for name, value in described.settings.items())
     blocks += ["\n".join(["| Setting | Value |", "|---|---|", *rows]), "## References"]

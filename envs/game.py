@@ -205,12 +205,19 @@ class Game:
                 raise
             raise UsageError(f"split {name} does not fit the training game: {error}") from None
 
-    def ignored_settings(self) -> dict[str, str]:
-        """Returns the settings that only other games read, each with the reason."""
+    def ignored_settings(self, config: Any) -> dict[str, str]:
+        """Returns the settings of a `Config` that this game gives no effect, with the reasons."""
         others = {family: names for family, names in _OF_FAMILIES.items() if family != self.family}
         found = {name: f"it is for {family}" for family, names in others.items() for name in names}
         if not self.spec.plain_grid:
             found["rearranged_starts"] = "it is for a grid with one frame and no action mask"
+        if len(self.spec.leaves) == 1 + self.spec.masked:
+            found["balance_inputs"] = "the observation has one part"
+            if config.world_model == "pixels" and config.size_ensemble == 1:
+                found["uncertainty_cut"] = "a lone model of pixels has no uncertainty"
+        if config.imagines and not config.learns_model and self.true_dynamics() is None:
+            unused = ("horizon", "epsilon_imagined")
+            found |= dict.fromkeys(unused, "without true dynamics, Dyna* has no rollouts")
         return found
 
     def preset_for(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import math
 
-import keras
 import tensorflow as tf
 from keras import layers
 
@@ -10,7 +9,7 @@ from ..config import Config
 from ..specs import Spec, Transitions
 from . import registry
 from .encoders import Encoder, Flat, Nature
-from .heads import action_gap, dueling, huber, layer_norm, value_bins
+from .heads import action_gap, balancing, dueling, huber, layer_norm, value_bins
 from .heads.squashing import squash, unsquash
 from .inputs import split
 from .standardizer import Standardizer
@@ -36,13 +35,7 @@ class QNetwork(layers.Layer):
             for place, (part, encoder) in enumerate(zip(self.seen.leaves, encoders, strict=True))
             if config.normalize and part.kind == "vector" and encoder.standardized
         }
-        # Each part enters at the same width and scale, or an image would drown a sensor.
-        self.entries = [
-            keras.Sequential(
-                [layers.Dense(config.size_hidden), layers.LayerNormalization(), layers.ReLU()]
-            )
-            for _ in (encoders if others else ())
-        ]
+        self.entries = [balancing.entry(config) for _ in (encoders if others else ())]
         self.reward_unit = (
             self.add_weight((), "ones", trainable=False) if config.normalize else None
         )

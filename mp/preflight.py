@@ -63,7 +63,7 @@ def ignored_settings(config: Config, game: Game) -> list[str]:
     usual = {name: field.default for name, field in config.schema.fields.items()}
     given = {name: getattr(config, name) for name in config.given}
     usual |= game.preset_for(given, imagines=config.imagines)
-    return relevance.warnings(config, usual, game.ignored_settings())
+    return relevance.warnings(config, usual, game.ignored_settings(config))
 
 
 def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint | None]:

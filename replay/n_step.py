@@ -12,11 +12,12 @@ PART = Part(
     switch="n_step",
     stage="target",
     line="sum up to {n_step} rewards along the episode or rollout, and take s' from the last",
-    equation=r"y = \sum_{i < k} \gamma^i r_i + \gamma^k (1 - d) \, V(s_k), \quad "
-    r"k = \min\big(n, \, \min\{i \ge 1 : V(s_i) - Q(s_i, a_i) > \tau\}\big)",
-    text="Rewards reach earlier states sooner. The sum ends before an action that is more than tau "
-    "reward units behind the best, V, as Q judged it when it was last stored or drawn. A tau of 0 "
-    "is Watkins's cut, which among near ties leaves only single steps.",
+    equation=r"y = \sum_{i < k} \gamma^i r_i + \gamma^k (1 - d) \max_a Q^-(s_k, a), \quad "
+    r"k = \min\big(n, \, m, \, \min\{i \ge 1 : V(s_i) - Q(s_i, a_i) > \tau\}\big)",
+    text="Rewards reach earlier states sooner. Here m counts the steps that replay has of the rest "
+    "of the episode or rollout. The sum also ends before an action that is more than tau reward "
+    "units behind the best, as Q judged it when it was last stored or drawn. A tau of 0 is "
+    "Watkins's cut, which among near ties leaves only single steps.",
     source="Watkins (1989). Learning from delayed rewards. PhD thesis, Cambridge.",
     symbols={"n_step": "n", "cut_tolerance": r"\tau"},
 )

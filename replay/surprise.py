@@ -14,7 +14,8 @@ PART = Part(
     equation=r"P_i \propto 1 + L_i / \bar L, \quad w_i \propto 1 / P_i",
     text=f"So a door that opened once is seen often. A loss L is kept between {_LEAST} and "
     f"{_MOST:g} nats, and a new step's is {NEW:g}.",
-    source="After Katharopoulos and Fleuret (2018). Not all samples are created equal. ICML.",
+    source="After Katharopoulos and Fleuret (2018). Not all samples are created equal: deep "
+    "learning with importance sampling. ICML.",
 )
 
 

@@ -18,7 +18,7 @@ ADDED = frozenset(
         *("uncertainty_limit", "model_settles", "prioritized_model", "rearranged_starts"),
         *("huber_final", "cut_tolerance", "anneal_share", "gaussians", "real_finish"),
         *("epsilon_unrewarded", "preset", "double_q", "detours", "uncertainty_cut"),
-        "thin_model_updates",
+        *("thin_model_updates", "balance_inputs"),
     )
 )
 """The settings that the first release's config.yaml lacks. Each new setting belongs here."""

@@ -38,6 +38,7 @@ def test_named_parts_are_ablated_in_the_arms_that_have_them(sweep, tmp_path):
 def test_a_part_that_another_needs_is_left_on(sweep, tmp_path, capsys):
     assert sweep("--value_bins", 5, "--ablate", "return_min", "value_bins") == 0
     assert launched(tmp_path).keys() == {"default.0", "without_value_bins.0"}
+    assert launched(tmp_path)["without_value_bins.0"]["action_gap"] == 0  # which bins had left idle
     assert "return_min cannot be turned off alone" in capsys.readouterr().err
 
 

@@ -10,6 +10,7 @@ from dyna_dqn.config import Config, experiment_changes
 from dyna_dqn.envs import open_game
 from dyna_dqn.errors import UsageError
 from dyna_dqn.main import main
+from dyna_dqn.models.q_network import QNetwork
 from dyna_dqn.settings import presets, relevance
 from dyna_dqn.settings.files import read_settings
 from dyna_dqn.settings.schema import FIELDS, TEXTBOOK
@@ -23,7 +24,7 @@ GAMES = [
 
 def parts(**settings):
     config = Config(**settings)
-    return relevance.parts(config, open_game(config).ignored_settings())
+    return relevance.parts(config, open_game(config).ignored_settings(config))
 
 
 @pytest.fixture
@@ -91,11 +92,9 @@ def test_every_part_can_be_described_in_both_formats(describe):
     every = "--novelty .5 --persistence 3 --plan_explore 1 --plan_budget 4 --size_ensemble 2"
     every += " --rearranged_starts .5 --prioritized_model 1 --n_step 2 --squash_values 1"
     every += " --normalize 1 --layer_norm 1 --dueling 1"
+    variants = "--huber_delta 1", "--value_bins 11", "--game MiniGrid-DoorKey-5x5-v0"
     for form, heading in (("markdown", r"^### (.*)"), ("latex", r"paragraph\{(.*?)\.\}")):
-        text = "".join(
-            describe(*every.split(), *more, "--format", form)
-            for more in (["--huber_delta", 1], ["--value_bins", 11])
-        )
+        text = "".join(describe(*f"{every} {x} --format {form}".split()) for x in variants)
         assert set(re.findall(heading, text, re.M)) == {part.name for part in PARTS}
         assert text.count("{") == text.count("}")
 
@@ -124,3 +123,31 @@ def test_a_stored_run_keeps_a_part_that_had_no_switch_then(game, on):
     assert "detours" not in stored
     assert Config.from_stored(stored).detours == Config(**stored).detours == on
     assert not experiment_changes(stored, {"detours": on, "double_q": True})
+
+
+@pytest.mark.parametrize("change", [{"steps_stop": 6000}, {"gamma": 0.999}, {"lr": 0.1}])
+@pytest.mark.parametrize("bins", [0, 51])
+def test_replace_gives_the_same_whether_or_not_the_game_has_been_opened(change, bins):
+    lazy, settled = (Config(game="CartPole-v1", value_bins=bins) for _ in range(2))
+    assert lazy.replace(**change) == (changed := settled.settled().replace(**change))
+    assert changed.return_max == (pytest.approx(1 / (1 - changed.gamma)) if bins else None)
+
+
+def test_a_part_that_the_game_makes_idle_is_not_counted():
+    assert "uncertainty_cut" not in parts(game="ALE/Pong-v5")
+    assert "uncertainty_cut" in parts(game="ALE/Pong-v5", size_ensemble=2)
+    assert "horizon" not in parts(game="CartPole-v1", learn_dyna_model=0, dyna_source="env")
+    assert "horizon" in parts(learn_dyna_model=0, dyna_source="env")
+    assert "balance_inputs" not in parts(game="Taxi-v4")  # a mask is no input
+
+
+@pytest.mark.parametrize(("preset", "norms"), [("textbook", 0), ("auto", 4)])
+def test_the_textbook_normalises_no_layer_of_an_observation_with_several_parts(preset, norms):
+    config = Config(game="MiniGrid-DoorKey-5x5-v0", preset=preset)
+    network = QNetwork(open_game(config).spec, config)
+    assert sum(weight.name == "gamma" for weight in network.weights) == norms
+
+
+def test_a_plugins_part_is_no_textbook(describe):
+    text = describe("--preset", "textbook", "--method", "examples.value_expansion:ValueExpansion")
+    assert "adds the part expansion = 2: greedy steps" in text and "textbook's" not in text

@@ -29,7 +29,8 @@ PART = Part(
     "Elsewhere both are the observation. Without a model, or with more than "
     f"{_MOST_ACTIONS_ASKED} actions, the first two counts are of (s, a), and the third term goes.",
     source="Thrun (1992). Efficient exploration in reinforcement learning. Technical report "
-    "CMU-CS-92-102. The hashing is from Tang et al. (2017), NeurIPS.",
+    "CMU-CS-92-102. The hashing is from Tang et al. (2017). #Exploration: a study of count-based "
+    "exploration for deep reinforcement learning. NeurIPS.",
 )
 
 

@@ -18,7 +18,8 @@ PART = Part(
     text=f"M holds an explorer's last {_MEMORY} observations, which must be made of categories, "
     "and s' is the model's sample for (s, a). A random walk finds a sparse reward rarely, because "
     "it keeps returning to where it was. Steps that end an episode are not avoided: they teach the "
-    "danger, and bring a fresh level.",
+    "danger, and bring a fresh level. Its share of the exploring actions comes first out "
+    "of those that counts would choose.",
     source="After Badia et al. (2020). Never give up: learning directed exploration strategies. "
     "ICLR.",
 )

@@ -14,7 +14,8 @@ PART = Part(
     line=f"make as few as {_LEAST} of these updates, as the model gets exact or settles",
     equation=rf"w = \max\Big({_LEAST}, \min\big(1, \, m / {_ACCURATE}, \, "
     r"\max(T_M / t, \, 2 e_r + 2 e_d)\big)\Big)",
-    text="To save time, w multiplies the model's updates after its warm-up. Here m is how far its "
+    text="To save time, w multiplies the model's updates after its warm-up. Here t counts real "
+    "steps, and m is how far the model's "
     "samples miss fresh real steps, noise included, or its loss on rewards if that is greater. "
     "The last terms are its errors on rewards and endings, which put a settled model back to work. "
     "Without model_settles it never settles.",

@@ -40,7 +40,7 @@ PART = Part(
     "chance explains counts for nothing, and an observation's worst channel counts. The game's own "
     "noise is taken to be the model's, but no more than repeated steps have shown. For H, a grid's "
     "error is at least how much more often than the game the model changes the count of a class.",
-    source="The distance is from Szekely and Rizzo (2013). Energy statistics. Journal of "
+    source="After Szekely and Rizzo (2013). Energy statistics. Journal of "
     "Statistical Planning and Inference.",
     symbols={"max_model_error": r"e_{\max}"},
 )

@@ -1,6 +1,7 @@
 """The `describe` command: the algorithm as a run uses it, for a paper's methods."""
 
 import dataclasses
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -43,6 +44,8 @@ def main(arguments: Sequence[str]) -> int:
 
     config, notes = _stored(run, given) if run else (Config(**given).settled(), [])
     game = preflight.check_game(config)
+    for warning in () if run else preflight.ignored_settings(config, game):
+        print(f"warning: {warning}", file=sys.stderr)
     runtime.import_tensorflow()
     from ...agents.description import describe
     from ...agents.markdown import markdown
@@ -61,7 +64,7 @@ def _stored(run: str, given: dict[str, Any]) -> tuple[Config, list[str]]:
     if given:
         raise UsageError(
             f"give RUN or training flags, not both. To change a run's --{next(iter(given))}, give "
-            "--config RUN/config.yaml beside it."
+            "--config RUN/config.yaml in place of RUN."
         )
     checkpoint = open_checkpoint(run)
     earlier = checkpoint.format_version < FORMAT_VERSION

@@ -23,7 +23,7 @@ def latex(described: Description) -> str:
         source = f" Source: {text(part.source)}" * bool(part.source)
         lines = rf"\paragraph{{{text(part.name)}.}} {text(part.text)}", equations, "; ".join(given)
         blocks.append("\n".join(lines) + f".{source}")
-    blocks += ["None: this is the textbook's algorithm."] * (not described.parts)
+    blocks += ["None: this is the textbook's algorithm."] * described.is_textbook
     blocks += [r"\subsection*{Networks}", *map(text, described.networks)]
     rows = [rf"\texttt{{{text(name)}}} & {text(x)} \\" for name, x in described.settings.items()]
     blocks += [r"\subsection*{Other settings}", _environment("tabular", "{ll}", *rows)]

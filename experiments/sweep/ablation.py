@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ...config import Config
 from ...envs import open_game
@@ -21,7 +22,7 @@ def with_ablations(arms: Sequence[Arm], only: Sequence[str], seeds: int) -> list
             config = Config(**arm.settings).settled()
         except UsageError as error:
             raise UsageError(arm.about(str(error))) from None
-        parts = relevance.parts(config, open_game(config).ignored_settings())
+        parts = _parts(config)
         used |= parts.keys()
         added += _without_each(arm, config, [p for p in parts if p in wanted or not wanted])
     if unused := sorted(wanted - used):
@@ -34,16 +35,21 @@ def with_ablations(arms: Sequence[Arm], only: Sequence[str], seeds: int) -> list
     return [*arms, *added]
 
 
+def _parts(config: Config) -> dict[str, Any]:
+    return relevance.parts(config, open_game(config).ignored_settings(config))
+
+
 def _without_each(arm: Arm, config: Config, switches: Sequence[str]) -> Iterator[Arm]:
-    whole, comments = config.as_dict(), arm.settings["comments"]
+    whole, comments, active = config.as_dict(), arm.settings["comments"], _parts(config)
     for switch in switches:
         off, name = {switch: config.schema.fields[switch].off}, f"without_{switch}"
         try:
-            other = config.replace(**off).as_dict()
+            other = config.replace(**off).settled()
         except UsageError as error:
             warn(arm.about(f"{switch} cannot be turned off alone: {error}"))
             continue
-        held = {key: x for key, x in whole.items() if other[key] != x}  # a preset may follow it
+        held = {key: x for key, x in whole.items() if getattr(other, key) != x}  # by a preset
+        held |= {key: x for key, x in _parts(other).items() if key not in active}  # idle till now
         named = {"comments": name if comments == "default" else joined(comments, name)}
         yield dataclasses.replace(
             arm,

@@ -2,7 +2,7 @@
 
 import dataclasses
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -89,9 +89,16 @@ def _parser() -> Parser:
     parser.add_settings(SweepSettings)
     parser.add_settings(SlurmSettings)
     parser.add_training_settings(
-        several=True, more_names=lambda given: sweep_file.scalars(given["file"]), defaults=defaults
+        several=True, more_names=lambda given: sweep_file.scalars(given["file"]), defaults=_defaults
     )
     return parser
+
+
+def _defaults(given: Mapping[str, Any]) -> Mapping[str, Any]:
+    try:
+        return defaults(given)
+    except UsageError:  # `--game` may be a name in the sweep file
+        return {}
 
 
 def _take(group: type, given: dict[str, Any]) -> dict[str, Any]:

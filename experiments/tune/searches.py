@@ -128,7 +128,7 @@ def _ignored(
 
     def of(each: Config) -> dict[str, str]:
         foreign = schema.own.keys() - each.schema.own.keys()
-        reasons = relevance.ignored(each, game.ignored_settings())
+        reasons = relevance.ignored(each, game.ignored_settings(config))
         return reasons | dict.fromkeys(foreign, "no plugin of this arm declares it")
 
     ignored = of(config)
