@@ -28,12 +28,14 @@ LIMITS = {"regret": 0.02, "q_error": 0.05, "odds_sigmas": 4.0, "reward_sigmas": 
 _SMALL = {"game": "benchmarks.finite_games:Finite-v0", "final_episodes": 20}
 _GYMNASIUM: dict[str, dict[str, Any]] = {
     "FrozenLake": {"game": "FrozenLake-v1", "final_episodes": 1000},
-    "CliffWalking": {
-        "game": "CliffWalking-v1",
-        "env_kwargs": {"is_slippery": True},
-        "steps_stop": 10_000,
-    },
+    "CliffWalking": {"game": "CliffWalking-v1", "env_kwargs": {"is_slippery": True}},
     "Taxi": {"game": "Taxi-v4", "env_kwargs": {"is_rainy": True}},
+}
+# These take longer to collect counts from which the best policy follows.
+_LONGER = {
+    ("CliffWalking", "DQN_Dyna"): 25_000,
+    ("CliffWalking", "DQN"): 40_000,
+    ("Taxi", "DQN"): 60_000,
 }
 _DISGUISES: dict[str, dict[str, Any]] = {
     "x1000": {"scale": 1000},
@@ -55,6 +57,11 @@ def cases(seed: int) -> dict[str, dict[str, Any]]:
     for label, change in _DISGUISES.items() if seed == 0 else ():
         found |= {f"Tangle {view} {label}": small("Tangle", view, **change) for view in VIEWS}
     return found
+
+
+def _for_method(case: str, method: str, settings: dict[str, Any]) -> dict[str, Any]:
+    steps = _LONGER.get((case, method), settings["steps_stop"])
+    return settings | {"method": method, "steps_stop": steps}
 
 
 def run(job: tuple[str, dict[str, Any]]) -> dict[str, Any]:
@@ -98,7 +105,7 @@ def main() -> None:
     parser.add_argument("--logdir", type=Path, default=Path("runs/known_values"))
     asked = parser.parse_args()
     jobs = [
-        (case, settings | {"method": method, "seed": seed, "logdir": asked.logdir})
+        (case, _for_method(case, method, settings) | {"seed": seed, "logdir": asked.logdir})
         for seed in asked.seeds
         for case, settings in cases(seed).items()
         for method in (METHODS[:1] if case.endswith(tuple(_DISGUISES)) else METHODS)
