@@ -69,6 +69,8 @@ def arrays(agent: DQN) -> Iterator[tuple[str, Array]]:
     yield from ((f"state/{name}", array) for name, array in own_state(agent).items())
     if agent.config.save_replay:
         yield from ((f"replay/{name}", array) for name, array in agent.replay.state())
+        if len(imagined := agent.imagined_replay) and agent.schedules.unfinished:
+            yield from ((f"imagined/{name}", array) for name, array in imagined.state())
 
 
 def own_state(agent: DQN) -> dict[str, Array]:
@@ -94,6 +96,8 @@ def restore(agent: DQN, checkpoint: Checkpoint) -> None:
             agent.replay.restore(replay)
         else:
             agent.limiter.wait_for_refill()
+        if imagined := checkpoint.under("imagined/"):
+            agent.imagined_replay.restore(imagined)
     if state := checkpoint.under("state/"):
         agent.load_state(dict(state))
 

@@ -41,6 +41,9 @@ class Explorer:
     def collect(self, task: Collect) -> Chunk:
         agent = self.agent
         agent.progress, agent.model_ready = task.progress, task.model_ready
+        if task.visits is not None:
+            for way in agent.ways_to_explore:
+                way.recall(task.visits)
 
         def act(obs: Array) -> Array:
             actions = agent.choose_actions(obs, task.epsilon)

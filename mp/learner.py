@@ -14,12 +14,14 @@ from ..agents.counters import Every
 from ..agents.description import describe
 from ..agents.dqn import DQN
 from ..agents.dyna import Dyna
+from ..agents.exploration.counts import Counts
 from ..agents.markdown import markdown
 from ..agents.methods import make_learner
 from ..config import Config
 from ..envs import Game, open_game
 from ..errors import RunError, UsageError
 from ..runtime import log
+from ..specs import Array
 from ..store import atomic
 from ..store.checkpoints import Checkpoint, CheckpointManager
 from ..store.run_folder import RunFolder, open_checkpoint
@@ -48,7 +50,9 @@ class Learner:
         self._config = config = agent.config
         self._agent, self._channels, self._beat = agent, channels, beat
         self._counters = agent.counters
-        self._pool = WorkerPool(channels.replies, channels.send, in_order=config.lock_step)
+        self._pool = WorkerPool(
+            channels.replies, channels.send, in_order=config.lock_step, visits=self._visits
+        )
         self._recorder = Recorder(game, agent, self._pool, channels, manager)
         self._published = weights.publish(agent)
         self._logs = Every(config.log_every_steps, self._counters.real_steps)
@@ -168,6 +172,17 @@ class Learner:
             return None
         agent = self._agent
         return Collect(steps, episodes, counters.epsilon, agent.progress, agent.model_ready)
+
+    def _visits(self) -> Array | None:
+        """An explorer that is resumed, restarted or joins late counts on from what replay holds."""
+        agent = self._agent
+        if not (self._config.novelty and len(agent.replay)):
+            return None
+        counts = Counts(agent.spec, self._config.novelty, agent.policy.encoder.focus)
+        for steps in agent.replay.in_pieces():
+            counts.remember(steps.obs, steps.action)
+            self._beat()
+        return counts.visits
 
     def _absorb(self, job: Job) -> None:
         assert job.reply and isinstance(job.reply.result, Chunk)

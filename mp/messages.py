@@ -19,6 +19,7 @@ class Collect(NamedTuple):
     epsilon: float
     progress: float = 0.0
     model_ready: bool = False
+    visits: Array | None = None  # for an explorer that starts late: the counts of earlier steps
 
 
 class Imagine(NamedTuple):
@@ -89,6 +90,7 @@ class Scores(NamedTuple):
     validation_success: float | None = None
     start_estimate: float = 0.0  # Q's mean value of the first observations of the split `train`
     start_return: float = 0.0  # the mean discounted return that those episodes earned
+    levels_left_out: int = 0  # of every split and of validation, because their reset hung
 
 
 class Reply(NamedTuple):

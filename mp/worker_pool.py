@@ -5,9 +5,9 @@ import queue
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..specs import Weights
+from ..specs import Array, Weights
 from .channels import WAIT_SECONDS, Queue
-from .messages import Goodbye, Hello, Order, Reply, Role, Task
+from .messages import Collect, Goodbye, Hello, Order, Reply, Role, Task
 
 ORDERS_PER_WORKER = 2  # one in hand and one waiting, so that a worker need not idle
 
@@ -32,9 +32,19 @@ class Job:
 class WorkerPool:
     """A job holds its place until the learner takes its reply, which is what paces workers."""
 
-    def __init__(self, replies: Queue, send: Callable[[Order], None], *, in_order: bool) -> None:
-        """With `in_order`, replies are taken in the order of their jobs, not as they come."""
-        self._replies, self._send, self._in_order = replies, send, in_order
+    def __init__(
+        self,
+        replies: Queue,
+        send: Callable[[Order], None],
+        *,
+        in_order: bool,
+        visits: Callable[[], Array | None] = lambda: None,
+    ) -> None:
+        """With `in_order`, replies are taken in the order of their jobs, not as they come.
+
+        `visits` go with each explorer's first order.
+        """
+        self._replies, self._send, self._in_order, self._visits = replies, send, in_order, visits
         self._members: dict[str, _Member] = {}
         self._jobs: list[Job] = []
         self._numbers = itertools.count()
@@ -100,5 +110,8 @@ class WorkerPool:
             member = self._members[name]
             job.worker, job.number = name, next(self._numbers)
             weights = job.weights if job.weights.version != member.version else None
+            task = job.task
+            if member.version is None and isinstance(task, Collect):
+                task = task._replace(visits=self._visits())
             member.version = job.weights.version
-            self._send(Order(name, member.epoch, job.number, job.task, weights))
+            self._send(Order(name, member.epoch, job.number, task, weights))

@@ -156,6 +156,11 @@ class Replay:
             rows |= {"obs": self._frames.get(indexes, 0), "next_obs": self._frames.get(indexes, 1)}
         return Transitions(**rows)
 
+    def in_pieces(self, size: int = 1024) -> Iterator[Transitions]:
+        """Yields every step, by index, without holding them all twice."""
+        for first in range(0, len(self), size):
+            yield self.get(np.arange(first, min(first + size, len(self))))
+
     def state(self) -> Iterator[tuple[str, Array]]:
         """Yields every column, oldest row first, and the priorities."""
         indexes = (self._buffer.get_next_index() + np.arange(-len(self), 0)) % self._capacity

@@ -1,6 +1,7 @@
 """The learner's orchestration, with a fake agent and fake workers, in one process."""
 
 import queue
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +13,8 @@ from dyna_dqn.envs import open_game
 from dyna_dqn.errors import RunError, UsageError
 from dyna_dqn.mp.channels import Channels
 from dyna_dqn.mp.context import workers
+from dyna_dqn.mp.env_generator import LevelSource
+from dyna_dqn.mp.explorer import Explorer
 from dyna_dqn.mp.learner import Learner
 from dyna_dqn.mp.messages import Chunk, Collect, Goodbye, Hello, Imagine, Reply, Score, Scores
 from dyna_dqn.mp.worker_pool import WorkerPool
@@ -192,6 +195,32 @@ def test_a_resume_restores_replay_counters_and_random_state(tmp_path):
     assert weights.meta(second.agent)["random_state"] == weights.meta(first.agent)["random_state"]
     np.testing.assert_equal(dict(second.agent.replay.state()), dict(first.agent.replay.state()))
     assert second.run().counters.updates == 900
+
+
+def test_a_stopped_run_keeps_what_it_has_imagined(tmp_path):
+    def stop_halfway(order, reply):
+        first.channels.stop.value = first.counters.real_steps >= 500
+        return [reply]
+
+    first = Rig(tmp_path, stop_halfway)
+    kept, restored = first.run().agent.imagined_replay, Rig(tmp_path, resume=True).agent
+    assert len(kept) > 100
+    np.testing.assert_equal(dict(restored.imagined_replay.state()), dict(kept.state()))
+
+
+def test_a_resumed_explorer_counts_on_from_the_steps_in_replay(tmp_path):
+    """Every stored step took action 0, so the least tried one is 1."""
+    first = Rig(tmp_path, novelty=1).run()
+    assert all(getattr(order.task, "visits", None) is None for order in first.orders)
+    rig = Rig(tmp_path, resume=True, steps_stop=2000, novelty=1).run()
+    (told,) = [o.task for o in rig.orders if getattr(o.task, "visits", None) is not None]
+    assert told.visits[1].sum() == 3 * 1000  # three counts a step
+
+    actor = fake_learner(rig.game.spec, rig.agent.config)
+    with closing(Explorer(rig.game, actor, LevelSource(rig.game, None), 0)) as explorer:
+        explorer.collect(told._replace(steps=1, episodes=1, epsilon=1.0))
+    seen = first.agent.replay.get(np.arange(100)).obs
+    assert actor.ways_to_explore[1].least_tried(seen, actor.rng).tolist() == [1] * 100
 
 
 def test_without_saved_replay_there_is_a_pause_and_no_burst(tmp_path):

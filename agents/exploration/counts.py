@@ -51,6 +51,15 @@ class Counts(Way):
     def remember(self, obs: Array, actions: Array) -> None:
         np.add.at(self._tried, (self._places(obs), actions), 1)
 
+    @property
+    def visits(self) -> Array:
+        """[2, n]: the place and size of each count that is not zero."""
+        places = np.flatnonzero(self._tried)
+        return np.array([places, self._tried.flat[places]], np.int32)
+
+    def recall(self, visits: Array) -> None:
+        self._tried.flat[visits[0]] = visits[1]
+
     def least_tried(self, obs: Array, rng: np.random.Generator) -> Array:
         """Needs no model."""
         tries = self._tried[self._places(obs)]

@@ -59,5 +59,8 @@ class Way:
     def remember(self, obs: Array, actions: Array) -> None:
         """Sees the actions that were taken."""
 
+    def recall(self, visits: Array) -> None:
+        """Takes the counts of the steps that were made before this explorer started."""
+
     def end_episodes(self, envs: Array) -> None:
         """Learns which environments start afresh at their next step."""
