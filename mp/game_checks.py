@@ -13,6 +13,7 @@ from ..runtime import log
 
 _STEPS_AN_EPISODE = 10  # a guess, for how many levels a run will see
 _AGEING_STEPS = 2000  # at least, since copies may share a counter
+_MOST_CLASSES = 10_000  # of one discrete value; each is an input, and an output of the model
 
 
 def fit_to_game(config: Config, game: Game, *, resumed: bool = False) -> Config:
@@ -51,6 +52,15 @@ def fit_to_game(config: Config, game: Game, *, resumed: bool = False) -> Config:
 def _check_reading(config: Config, game: Game) -> None:
     if config.action_mask != "none" and game.offered_mask(config.action_mask) == "none":
         raise UsageError(f"action_mask: {config.game} has no usable mask in {config.action_mask}")
+    discrete = (part for part in game.spec.leaves if part.kind == "discrete")
+    most = max((max(part.classes) for part in discrete), default=0)
+    if most > _MOST_CLASSES and "read_as" not in config.given:
+        raise UsageError(
+            f"an observation of {config.game} is one of {most:,} values. Each has weights of its "
+            "own, so a run would take gigabytes and hours. Number only the states that occur, or "
+            "give what they are made of as a MultiDiscrete. To go on as it is, give "
+            f"--read_as {shlex.quote(str(config.read_as))}"
+        )
     for name in game.encoding.erased(game.samples) if game.samples else ():
         problem = f"some of what varies in {name} is lost in the way that it is read"
         if "read_as" not in config.given:

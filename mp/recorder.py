@@ -93,6 +93,8 @@ class Recorder:
             "Q/start_return": scores.start_return,
             "Time/evaluator": job.reply.seconds,
         }
+        if scores.levels_left_out:
+            values["Other/levels_left_out"] = scores.levels_left_out
         if scores.validation_success is not None:
             values["Success/validation"] = scores.validation_success
         for results, returns, successes in (

@@ -134,6 +134,7 @@ DECIDED = frozenset(
 """Every setting that some game's preset has."""
 
 _FEWEST_EXPLORING_STEPS = 5000  # over which epsilon falls, unless that is over half of the run
+_MANY_ACTIONS = 32
 _MOST_FOR_A_MIXTURE = 10_000  # cells times classes
 _PLAIN_MODELS = {"vector": "mlp", "discrete": "mlp", "grid": "grid", "pixels": "pixels"}
 _PLAIN_ENCODERS = {"vector": "mlp", "discrete": "mlp", "grid": "conv", "pixels": "nature"}
@@ -154,6 +155,8 @@ def by_kind(spec: Spec, given: Mapping[str, Any], *, imagines: bool) -> dict[str
     """Returns the preset for a kind of observation, fitted to the method and the run's length."""
     found = _BY_KIND[spec.main.kind] | plain_model(spec)
     found |= {} if imagines else _WITHOUT_A_MODEL.get(spec.main.kind, {})
+    if spec.num_actions > _MANY_ACTIONS:  # an untried one is then worth the usual, and not 0
+        found["dueling"] = True
     if steps := given.get("steps_stop"):  # a short run must still explore, and learn
         share = found.get("epsilon_share", FIELDS["epsilon_share"].default)
         found["epsilon_share"] = max(share, min(_FEWEST_EXPLORING_STEPS / steps, 0.5))

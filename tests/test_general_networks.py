@@ -15,6 +15,7 @@ from dyna_dqn.models import noise
 from dyna_dqn.models.encoders.centred import Centred
 from dyna_dqn.models.world_models.tables import Table
 from dyna_dqn.specs import Spec, Transitions
+from tests.cues import Signs
 from tests.test_models import fit
 
 
@@ -239,3 +240,23 @@ def test_the_discrete_preset_ends_at_the_mean_outcome_and_not_the_usual_one():
     agent, collect = taught(3072, game=Bet, method="DQN", steps_stop=3072, action_gap=0)
     values = agent.online.q_values(collect(1).obs).numpy()
     assert values[0] == pytest.approx([0.25, 0.4], abs=0.06)
+
+
+def test_among_many_costly_actions_an_untried_one_is_not_taken_for_the_best():
+    """Of 200 actions, 20 are tried: the first costs 0.1, and the others 1."""
+    config = Config(game=ManyActions, method="DQN", size_hidden=16, lr=0.01, n_step=1).settled()
+    agent = make_learner(open_game(config), config, 0)
+    steps = Transitions.empty(agent.spec, 400)
+    steps.action[:], steps.terminated[:] = np.arange(400) % 20, True
+    steps.reward[:] = np.where(steps.action, -1, -0.1)
+    agent.observe(steps)
+    agent.counters.updates_owed = 300
+    while agent.learn():
+        pass
+    assert agent.greedy_actions(steps.obs[:1]).tolist() == [0]
+
+
+class ManyActions(Signs):
+    def __init__(self):
+        super().__init__(gym.spaces.Box(-1, 1, (1,)), lambda sign, rng: np.zeros(1, np.float32))
+        self.action_space = gym.spaces.Discrete(200)

@@ -173,6 +173,14 @@ def test_a_reading_that_erases_what_varies_must_be_asked_for(space, draw):
     game_checks.fit_to_game(asked.config, asked)
 
 
+def test_a_huge_table_of_states_must_be_asked_for():
+    game = game_of(s.Discrete(20_000), lambda sign, rng: 3000 * sign)
+    with pytest.raises(UsageError, match=r"one of 20,000 values.*--read_as discrete"):
+        game_checks.fit_to_game(game.config, game)
+    asked = game_of(s.Discrete(20_000), lambda sign, rng: 3000 * sign, read_as="discrete")
+    assert game_checks.fit_to_game(asked.config, asked).read_as == "discrete"
+
+
 def test_an_image_is_clipped_only_to_a_range_that_was_asked_for():
     space = s.Box(-np.inf, np.inf, (16, 16, 1))
     dim, bright = marked(space.shape, F32, 0.8), np.full(space.shape, 3, F32)

@@ -32,6 +32,7 @@ def log(steps):
         for step in steps:
             score = gamma * step / 100
             row = {"step": step, "Success/validation": score, "Performance/validation": 100 * score}
+            row |= {"Other/levels_left_out": 3} if order == "hang" else {}
             print(json.dumps(row | {"Success/eval_train": 1 - score}), file=file)
 with open(root + "/launches", "a") as file:
     print(json.dumps(flags), file=file)
@@ -124,6 +125,13 @@ def tune(drawing_tuner, monkeypatch):
 
 def suggesting(monkeypatch, *gammas):
     monkeypatch.setattr(sampler, "suggest", lambda _, trials: {"gamma": gammas[len(trials)]})
+
+
+def test_a_trial_that_lacks_levels_is_named(tune, monkeypatch, capsys):
+    suggesting(monkeypatch, 0.2, 0.4, 0.6, 0.8)
+    assert tune(SMALL, trial_2="hang") == 0
+    assert [trial["levels_left_out"] for trial in tune.trials] == ["0", "6", "0", "0"]
+    assert "without levels whose reset hung: 2" in capsys.readouterr().err
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ Axis = Literal["steps", "time"]
 _MOST_POINTS = 400
 _GREEDY_TAGS = {"success": "Success/eval_", "return": "Performance/eval_"}
 _SECONDS = "Other/wall_seconds"
+_LEFT_OUT = "Other/levels_left_out"
 
 
 class Trace(NamedTuple):
@@ -42,7 +43,7 @@ def tag(split: str, metric: Metric, budget: int) -> str:
 
 
 def read(run: Record, tags: Iterable[str], threshold: float | None) -> History:
-    points: dict[str, dict[int, float]] = {name: {} for name in (*tags, _SECONDS)}
+    points: dict[str, dict[int, float]] = {name: {} for name in (*tags, _SECONDS, _LEFT_OUT)}
     damaged, end = [], run.summary["real_steps"]
     for number, line in enumerate(metric_rows.lines(RunFolder(run.path).metrics_file), 1):
         line = line.strip()
@@ -59,6 +60,7 @@ def read(run: Record, tags: Iterable[str], threshold: float | None) -> History:
                 own[row["step"]] = value
 
     clock = {0: 0.0} | (points.pop(_SECONDS) or {end: run.summary["wall_seconds"]})
+    partial = sum(step < end for step in points.pop(_LEFT_OUT))  # a final score has its own mark
     traces, lacking = {}, []
     for name, own in points.items():
         steps, scores = _series(own)
@@ -71,7 +73,8 @@ def read(run: Record, tags: Iterable[str], threshold: float | None) -> History:
         kept = np.linspace(0, len(steps) - 1, min(len(steps), _MOST_POINTS)).round().astype(int)
         seconds = np.interp(steps[kept], *_series(clock))
         traces[name] = Trace(steps[kept], seconds, scores[kept], reached)
-    return History(traces, _flaws(lacking, damaged, end))
+    hung = [f"lacks levels whose reset hung at {partial:,} points of its curves"] * bool(partial)
+    return History(traces, _flaws(lacking, damaged, end) + hung)
 
 
 def _series(points: dict[int, float]) -> tuple[Array, Array]:

@@ -38,6 +38,12 @@ def read(job: Job, scoring: Scoring) -> list[float]:
     return [float(score) for score in np.interp(tenths, shares, scores)]
 
 
+def levels_left_out(job: Job) -> int:
+    """Returns the most levels that any of a run's evaluations lacks, because their reset hung."""
+    rows = whole_rows(job.folder.metrics_file)
+    return max((int(row.get("Other/levels_left_out", 0)) for row in rows), default=0)
+
+
 def share_done(curves: Curves) -> float:
     return fmean(len(run) for runs in curves.values() for run in runs) / POINTS
 

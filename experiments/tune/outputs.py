@@ -36,6 +36,7 @@ def write_table(ended: Ended, objective: str, path: Path) -> None:
                 "score": trial.score if whole else None,
                 "share_run": curves.share_done(trial.curves) if trial.curves else 0.0,
                 "cause": trial.cause,
+                "levels_left_out": trial.levels_left_out,
             }
             row = columns.beside(row, {n: columns.cell(v) for n, v in trial.params.items()})
             for game, runs in trial.curves.items() if whole else ():

@@ -121,6 +121,7 @@ class _Watch:
     def _end(self, state: State, score: float | None) -> None:
         trial = self.trial
         trial.state, trial.score = state, score
+        trial.levels_left_out = sum(map(curves.levels_left_out, self.jobs))
         self._store.save()
         share = curves.share_done(trial.curves) if trial.curves else 0
         self._progress.end_trial(self.search, trial, self._store.of(self.search), share)

@@ -114,6 +114,8 @@ def _conclude(ended: outputs.Ended, file: TuneFile, source: Path, locked: RunFol
             )
         if len(trials) > 1 and all(trial.score == best.score for trial in trials):
             warn(f"every trial of {search} scored the same, so its best settings mean nothing")
+        if partial := ", ".join(str(trial.number) for trial in trials if trial.levels_left_out):
+            warn(f"these trials of {search} were scored without levels whose reset hung: {partial}")
     outputs.write_best(ended, file, source, locked.root)
     for warning in figure.write(ended, file.rules.objective, locked.root / "importance"):
         warn(warning)

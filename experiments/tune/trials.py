@@ -27,6 +27,7 @@ class Trial:
     curves: Curves = field(default_factory=dict)
     cause: str = ""
     """Why it failed."""
+    levels_left_out: int = 0
 
 
 class TrialStore:
