@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-all lint
+.PHONY: run test test-all test-lowest lint
 
 # make run ARGS="--seed 1"
 run: $(VENV)/.run
@@ -13,6 +13,11 @@ test: $(VENV)/.dev
 
 test-all: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+# Each requirement at its lower bound, laid over .venv.
+test-lowest: $(VENV)/.lowest
+	PYTHONPATH=$(abspath $(VENV))/lowest $(BIN)/python -m pytest -m lowest \
+		$$(grep -l mark.lowest tests/*.py) $(ARGS)
 
 # The checkout is the package `dyna_dqn`, which mypy and import-linter can only see through a link.
 lint: $(VENV)/.dev
@@ -35,4 +40,10 @@ $(VENV)/.run: requirements.txt | $(BIN)/python
 
 $(VENV)/.dev: requirements.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile -e '.[dev]'
+	touch $@
+
+$(VENV)/.lowest: $(VENV)/.dev
+	rm -rf $(VENV)/lowest
+	$(BIN)/python -m pip install --quiet --no-compile --no-deps --target $(VENV)/lowest \
+		$$(sed -n 's/,<.*//; s/>=/==/p' requirements.txt)
 	touch $@

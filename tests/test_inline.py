@@ -38,6 +38,7 @@ def test_inline_gives_the_weights_of_lock_step_even_if_the_game_uses_global_rand
         assert np.array_equal(ours[name], theirs[name]), name
 
 
+@pytest.mark.lowest
 def test_a_callback_gets_each_line_and_no_process_is_started(tmp_path, tensorflow):
     lines, children = [], set(psutil.Process().children())
 

@@ -47,6 +47,7 @@ def test_the_saved_actions_replay_the_episodes(run, tmp_path):
     assert Image.open(tmp_path / "a.gif").n_frames == frames
 
 
+@pytest.mark.lowest
 def test_imagination_is_drawn_beside_the_episode(run, tmp_path):
     play(run, tmp_path / "a.gif", "--episodes", 1)
     play(run, tmp_path / "b.gif", "--episodes", 1, "--imagine", 1)

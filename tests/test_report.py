@@ -70,6 +70,7 @@ def table(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
+@pytest.mark.lowest
 def test_the_numbers(report, tmp_path):
     for seed, final in enumerate([0.0, 0.6, 0.8, 1.0]):
         write_run(tmp_path, "A", seed, final)
@@ -335,6 +336,13 @@ def test_arms_may_differ_in_their_agents_and_extra_splits(report, tmp_path, caps
     assert not err and "differ in" not in out and "(!)" not in out
 
 
+def test_a_curve_that_lacks_levels_is_named(report, tmp_path, capsys):
+    path = write_run(tmp_path, "X", 0) / "metrics.jsonl"
+    path.write_text(path.read_text().replace("{", '{"Other/levels_left_out": 2, ', 2))
+    report()
+    assert "lacks levels whose reset hung at 2 points of its curves" in capsys.readouterr().err
+
+
 def test_every_score_says_which_seeds_and_levels_it_lacks(tmp_path, said, capsys):
     for game, arm, seed in itertools.product(("G-v0", "H-v0"), "XY", (0, 1)):
         status = "failed" if (game, arm, seed) == ("G-v0", "Y", 1) else "finished"
@@ -417,6 +425,7 @@ def test_letters_are_found_in_another_font_or_warned_about(monkeypatch):
         assert Text().get_fontfamily() == ["DejaVu Sans", "STIXGeneral"]
 
 
+@pytest.mark.lowest
 def test_load_results(tmp_path):
     write_run(tmp_path, "A", 0, 0.5, planning=0.75, tau=0.03, env_kwargs={"n": 1}, split="mine")
     write_run(tmp_path, "B", 0, 1.0, method="absent.module:Agent", env_kwargs={})
@@ -488,6 +497,7 @@ def test_curves_are_means_against_steps_or_time(tmp_path):
     assert figures.curves(shown, "time")["train"][0].x.tolist() == [10, 20, 30, 40]
 
 
+@pytest.mark.lowest
 def test_figures_are_written_without_tensorflow(tmp_path):
     for seed in (0, 1):
         write_run(tmp_path, r"_$\bad{ & 5%", seed, 0.5 + seed / 4)

@@ -9,6 +9,7 @@ from dyna_dqn.settings.files import read_settings
 NBSP = "\N{NO-BREAK SPACE}"
 
 
+@pytest.mark.lowest
 def test_own_keys_win_and_then_the_earlier_of_two_merges():
     text = "a: &a {x: 1, y-y: 1}\nb: &b {<<: *a, x: 2, z: 2}\nc: {y_y: 3, <<: [*b, *a], '<<x': 4}"
     assert yaml_text.load_value(text) == {
