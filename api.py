@@ -20,7 +20,8 @@ from .settings.values import setting
 from .store.run_folder import open_checkpoint
 
 if TYPE_CHECKING:
-    from .agents.policy import Model, Policy
+    from .agents.policy import Policy
+    from .agents.trained_model import Model
 
 __all__ = [
     "Config",
@@ -87,11 +88,11 @@ def load_model(
     seed: int | None = None,
     game: Callable[..., Any] | None = None,
 ) -> "Model":
-    """Returns a run's world model, whose `.step(observations, actions)` samples what follows.
+    """Returns a run's world model, with `.step`, `.predict`, `.log_prob` and `.as_env`.
 
     Observations and actions are the game's own. `seed` fixes the samples.
     """
     policy = load_policy(run_folder, checkpoint, game=game)
-    from .agents.policy import Model
+    from .agents.trained_model import Model
 
     return Model(policy, seed)

@@ -1,7 +1,7 @@
 """A trained agent, as evaluations and users meet it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -90,31 +90,3 @@ class Policy:
         return plan(
             spec, self.dynamics, self.agent.q_values, obs, budget=budget, gamma=gamma, rng=rng
         )
-
-
-class Prediction(NamedTuple):
-    next_obs: Any
-    """An array of the game's own observations, or a list of them for a Dict or Tuple."""
-    reward: Array
-    terminated: Array
-
-
-class Model:
-    """A run's world model, in the game's own terms."""
-
-    def __init__(self, policy: Policy, seed: int | None = None) -> None:
-        self.game, self._policy, self._dynamics = policy.game, policy, policy.dynamics
-        self.rng = np.random.default_rng(seed)
-
-    def step(
-        self, observations: Any, actions: Any, action_masks: Sequence[Any] | Array | None = None
-    ) -> Prediction:
-        """Samples what follows each of a batch of observations and actions."""
-        obs, numbers = (
-            self._policy.encode(observations, action_masks),
-            self.game.actions.numbers(actions),
-        )
-        if len(obs) != len(numbers):
-            raise UsageError(f"there are {len(obs)} observations and {len(numbers)} actions")
-        next_obs, reward, terminated, _ = self._dynamics.step(obs, numbers, self.rng)
-        return Prediction(self.game.decode(next_obs, observations), reward, terminated)

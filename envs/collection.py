@@ -171,6 +171,12 @@ class Collector:
         chunk.successor[goes_on] = envs
         return chunk, episodes
 
+    def first_observation(self) -> Seen:
+        """Returns the start of the next level, for a caller that never collects."""
+        if not self._envs:
+            self._envs.append(TrackedEnv(self._game, self._arguments, self._watch))
+        return self._start(self._envs[0])
+
     def stream(self, chunk: Transitions) -> Stream:
         """Says where the chunk that was last collected stands."""
         return Stream(self._number, self._taken - chunk.size, self._count)

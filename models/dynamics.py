@@ -44,6 +44,7 @@ class LearnedDynamics:
             xla=self.model.xla,
             cells=math.prod(spec.main.shape[:-1]),
         )
+        self.log_prob = Batched(lambda *columns: [self.model.log_prob(*columns)], xla=False)
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> Outcome:
         """`step` for tensors. No gradient flows through it."""

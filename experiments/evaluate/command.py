@@ -5,9 +5,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ... import seeds
+from ...errors import UsageError
 from ...settings.flags import Parser
 from ...settings.values import setting
 from .. import markup
@@ -27,6 +29,9 @@ class EvaluateSettings(SavedRunSettings):
         None, "levels a split; None is the run's final_episodes", least=1, most=seeds.LEVELS_PER_SET
     )
     json: bool = setting(False, "print JSON in place of a table")
+    draw_model: str | None = setting(
+        None, "draw the model's error by rollout depth, and its calibration, to this .png and .pdf"
+    )
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -59,6 +64,9 @@ def evaluate(
     splits = splits or (["train"] if settings.env_kwargs else list(saved.game.splits))
     arguments = {split: saved.arguments(split) for split in splits}
     levels = saved.levels(settings.episodes or saved.config.final_episodes)
+    if settings.draw_model:
+        saved.require_model("draw_model")
+        stem = _stem(settings.draw_model)
     policy = saved.load()
 
     def scores(budget: int) -> dict[str, Any]:
@@ -78,7 +86,21 @@ def evaluate(
     }
     if budget := settings.plan_budget:
         answer["eval_planning"] = {"budget": budget, "eval": scores(budget)}
+    if settings.draw_model:
+        from . import model_checks, model_figure
+
+        answer["model_checks"] = checks = {
+            split: model_checks.measure(policy, own, levels) for split, own in arguments.items()
+        }
+        answer["model_figure"] = str(model_figure.write(checks, stem))
     return answer
+
+
+def _stem(name: str) -> Path:
+    path = Path(name).expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        raise UsageError(f"draw_model: give a file's name in a folder that exists, not {path}")
+    return path.with_suffix("") if path.suffix in (".png", ".pdf") else path
 
 
 def _text(answer: Mapping[str, Any]) -> str:
@@ -91,6 +113,8 @@ def _text(answer: Mapping[str, Any]) -> str:
     if planning := answer.get("eval_planning"):
         title = f"{answer['game']}{changed}: planning with {planning['budget']} expansions"
         parts.append(_table(title, planning["eval"]))
+    if figure := answer.get("model_figure"):
+        parts.append(f"The model's errors are drawn in {figure}.")
     return "\n".join(parts).rstrip()
 
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 from keras import layers
 
 from ...config import Config
+from ...errors import UsageError
 from ...specs import Array, Spec
 from .. import noise
 from ..heads.value_bins import two_hot
@@ -82,6 +83,16 @@ class WorldModel(Network):
         others = self.outcome_losses(summary, self.codec.change(obs, next_obs), reward, terminated)
         return tf.stack([self.codec.loss(prediction, obs, next_obs), *others], axis=1)
 
+    def log_prob(
+        self, obs: tf.Tensor, action: tf.Tensor, next_obs: tf.Tensor, terminated: tf.Tensor
+    ) -> tf.Tensor:
+        """Returns the [batch] log-likelihoods of the next observations with their endings."""
+        if type(self).sample is not WorldModel.sample:
+            raise UsageError(f"{type(self).__name__} has its own `sample`, and no `log_prob`")
+        prediction, summary = self(obs, action)
+        ending = self.ending_log_prob(summary, self.codec.change(obs, next_obs), terminated)
+        return self.codec.log_prob(prediction, obs, next_obs) + ending
+
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Draws the fields of an `Outcome`."""
         prediction, summary = self(obs, action)
@@ -101,6 +112,12 @@ class WorldModel(Network):
             (ended, end_logits),
         )
         return [-tf.reduce_sum(truth * tf.nn.log_softmax(x), axis=1) for truth, x in pairs]
+
+    def ending_log_prob(
+        self, summary: tf.Tensor, change: tf.Tensor, terminated: tf.Tensor
+    ) -> tf.Tensor:
+        log_odds = tf.nn.log_softmax(self._consequences(summary, change)[0])
+        return tf.where(terminated, log_odds[:, 1], log_odds[:, 0])
 
     def draw_outcome(
         self, summary: tf.Tensor, change: tf.Tensor, seed: tf.Tensor

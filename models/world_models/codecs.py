@@ -7,6 +7,7 @@ import tensorflow as tf
 from keras import layers
 
 from ...config import Config
+from ...errors import UsageError
 from ...specs import Spec
 from .. import noise
 from ..inputs import features, flattened
@@ -48,6 +49,10 @@ class Codec(layers.Layer):
         """Returns [batch] losses."""
         raise NotImplementedError
 
+    def log_prob(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        """Returns the [batch] log-probabilities, or log-densities, of the next observations."""
+        raise UsageError(f"a model of {self.spec.kind} gives one prediction, and has no likelihood")
+
     def sample(
         self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
@@ -82,8 +87,11 @@ class Categories(Codec):
         return list(tf.split(logits, self.spec.classes, axis=-1))
 
     def loss(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        return -self.log_prob(prediction, obs, next_obs)
+
+    def log_prob(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
         log_p = tf.concat([tf.nn.log_softmax(x) for x in self._logits(prediction, obs)], axis=-1)
-        return -_sum_rows(log_p * self.inputs(next_obs))
+        return _sum_rows(log_p * self.inputs(next_obs))
 
     def sample(
         self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
@@ -182,6 +190,13 @@ class Deltas(Codec):
         fit = tf.reduce_sum(surprise * tf.stop_gradient(deviation), axis=2)
         return _sum_rows(nearest * (fit - log_odds)) + revival(log_odds, tf.sqrt(distance + 1e-6))
 
+    def log_prob(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        log_odds, mean, deviation = self._mixture(prediction)
+        miss = ((next_obs - obs - self.mean[1]) / self._deviation(1))[:, None] - mean
+        scale = math.sqrt(2 * math.pi) * deviation * self._deviation(1)
+        surprise = tf.reduce_sum(0.5 * (miss / deviation) ** 2 + tf.math.log(scale), axis=2)
+        return tf.reduce_logsumexp(log_odds - surprise, axis=1)
+
     def sample(
         self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
@@ -246,6 +261,9 @@ class Stacked(Codec):
 
     def loss(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
         return self.newest.loss(prediction, obs[..., : self._size], next_obs[..., : self._size])
+
+    def log_prob(self, prediction: tf.Tensor, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        return self.newest.log_prob(prediction, obs[..., : self._size], next_obs[..., : self._size])
 
     def sample(
         self, prediction: tf.Tensor, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor

@@ -1,6 +1,7 @@
 """An ensemble around any world model, whose uncertainty is its members' disagreement."""
 
 import itertools
+import math
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -47,6 +48,10 @@ class Ensemble(WorldModel):
     def row_losses(self, *transitions: tf.Tensor, **named: tf.Tensor) -> tf.Tensor:
         losses = [member.row_losses(*transitions, **named) for member in self.members]
         return tf.add_n(losses) / len(losses)
+
+    def log_prob(self, *transitions: tf.Tensor, **named: tf.Tensor) -> tf.Tensor:
+        each = [member.log_prob(*transitions, **named) for member in self.members]
+        return tf.reduce_logsumexp(each, axis=0) - math.log(len(each))
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Each transition is one member's. Its uncertainty is the mean distance between any two.

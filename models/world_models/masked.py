@@ -45,6 +45,13 @@ class MaskedModel(WorldModel):
         losses = self.inner.row_losses(seen, action, reward, following, terminated)
         return losses + tf.reduce_sum(own, axis=1, keepdims=True) * [1.0, 0.0, 0.0]
 
+    def log_prob(
+        self, obs: tf.Tensor, action: tf.Tensor, next_obs: tf.Tensor, terminated: tf.Tensor
+    ) -> tf.Tensor:
+        """The next mask is not scored."""
+        seen, following = split(self.spec, obs)[0], split(self.spec, next_obs)[0]
+        return self.inner.log_prob(seen, action, following, terminated)
+
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         seen, mask = split(self.spec, obs)
         theirs, ours = noise.split(seed, 2)

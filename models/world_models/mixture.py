@@ -106,12 +106,26 @@ class MixtureModel(WorldModel):
         terminated: tf.Tensor,
     ) -> tf.Tensor:
         logits, causes, summary = self._foresee(obs, action)
-        before, after = split(self.spec, obs), split(self.spec, next_obs)
-        seen = [self.tables[at].surprise(own, before[at], after[at]) for at, own in logits.items()]
-        log_odds, surprises = tf.nn.log_softmax(causes), tf.transpose(tf.add_n(seen))
+        log_odds, surprises = tf.nn.log_softmax(causes), self._surprises(logits, obs, next_obs)
         own = revival(log_odds, surprises) - tf.reduce_logsumexp(log_odds - surprises, axis=1)
         others = self.outcome_losses(*self._aftermath(summary, obs, next_obs), reward, terminated)
         return tf.stack([own, *others], axis=1)
+
+    def log_prob(
+        self, obs: tf.Tensor, action: tf.Tensor, next_obs: tf.Tensor, terminated: tf.Tensor
+    ) -> tf.Tensor:
+        logits, causes, summary = self._foresee(obs, action)
+        each = tf.nn.log_softmax(causes) - self._surprises(logits, obs, next_obs)
+        ending = self.ending_log_prob(*self._aftermath(summary, obs, next_obs), terminated)
+        return tf.reduce_logsumexp(each, axis=1) + ending
+
+    def _surprises(
+        self, logits: dict[int, tf.Tensor], obs: tf.Tensor, next_obs: tf.Tensor
+    ) -> tf.Tensor:
+        """Returns [batch, components]: minus the log-likelihood under each cause."""
+        before, after = split(self.spec, obs), split(self.spec, next_obs)
+        seen = [self.tables[at].surprise(own, before[at], after[at]) for at, own in logits.items()]
+        return tf.transpose(tf.add_n(seen))
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         logits, causes, summary = self._foresee(obs, action)

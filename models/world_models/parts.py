@@ -47,6 +47,12 @@ class PartsCodec(Codec):
             [codec.loss(own, *parts) for own, (codec, *parts) in pairs if own is not None]
         )
 
+    def log_prob(self, prediction: Any, obs: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        pairs = zip(prediction, self._each(obs, next_obs), strict=True)
+        return tf.add_n(
+            [codec.log_prob(own, *parts) for own, (codec, *parts) in pairs if own is not None]
+        )
+
     def sample(
         self, prediction: Any, obs: tf.Tensor, seed: tf.Tensor, least: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
