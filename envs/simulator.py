@@ -10,12 +10,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv, utils
 
 from .. import seeds
 from ..errors import UsageError
-from ..specs import Array, Dynamics
+from ..specs import Array, Dynamics, Outcome
 from . import wrappers
 from .collection import Collector, encode
 from .game import Game
 
 _EPISODES_FOR_THE_LIMIT = 5
+_DRAWS = 8  # for a step whose samples are no observations, such as a MiniGrid with two agents
 
 
 class VectorSimulator(VectorEnv[Any, Any, Any]):
@@ -57,21 +58,25 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
         return self._observations(), self._infos(np.zeros(self.num_envs, np.float32))
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        return self.step_each([*utils.iterate(self.action_space, actions)])
+
+    def step_each(self, actions: list[Any]) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        """`step`, for a list of single actions."""
         if not self._own:
             raise gym.error.ResetNeeded("call reset before step")
-        numbers = self._game.actions.numbers([*utils.iterate(self.action_space, actions)])
+        numbers = self._game.actions.numbers(actions)
         if len(numbers) != self.num_envs:
             raise UsageError(f"there are {self.num_envs} environments and {len(numbers)} actions")
-        outcome = self._dynamics.step(self._stored, numbers, self.np_random)
+        outcome, lost = self._draw(numbers)
         self._stored = outcome.next_obs
         self._own = [*self._game.decode(self._stored, self._own)]
         self._steps += 1
         self._start(np.flatnonzero(self._over))
         going = ~self._over
         terminated = going & outcome.terminated
-        truncated = ~terminated & (self._steps >= self.max_episode_steps)
+        truncated = going & ~terminated & (lost | (self._steps >= self.max_episode_steps))
         self._over = terminated | truncated
-        reward = np.where(going, outcome.reward.astype(float), 0.0)
+        reward = np.where(going, outcome.reward, 0.0)
         infos = self._infos(going * outcome.uncertainty)
         return self._observations(), reward, terminated, truncated, infos
 
@@ -82,18 +87,35 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
     def close_extras(self, **_: Any) -> None:
         self._real.close()
 
+    def _draw(self, actions: Array) -> tuple[Outcome, Array]:
+        """Also marks the rows that got no possible observation. Those stay as they were, unpaid."""
+        count = self.num_envs
+        reward, ended, uncertainty = np.zeros(count), np.zeros(count, bool), np.zeros(count)
+        outcome, lost = Outcome(self._stored.copy(), reward, ended, uncertainty), ~ended
+        for _ in range(_DRAWS):
+            if not len(rows := np.flatnonzero(lost)):
+                break
+            drawn = self._dynamics.step(self._stored[rows], actions[rows], self.np_random)
+            valid = self._game.spec.valid(drawn.next_obs)
+            for column, values in zip(outcome, drawn, strict=True):
+                column[rows[valid]] = values[valid]
+            uncertainty[rows], lost[rows] = drawn.uncertainty, ~valid
+        return outcome, lost
+
     def _training_level(self) -> dict[str, int]:
-        """Whatever the seed, nothing that trains here meets a level on which runs are scored."""
+        """Whatever the seed, nothing that trains here meets a held-out level."""
         return {"seed": seeds.training_level(int(self.np_random.integers(2**30)), 0)}
 
     def _start(self, rows: Array) -> None:
         for row in rows:
             seen = self._real.first_observation()
-            self._stored[row], self._steps[row] = encode(self._game, [seen])[0], 0
-            self._own[row] = copy.deepcopy(seen.obs)  # a game may reuse its array
+            stored = encode(self._game, [seen])
+            self._stored[row], self._steps[row] = stored[0], 0
+            self._own[row] = self._game.decode(stored, [seen.obs])[0]  # in the declared types
 
     def _observations(self) -> Any:
-        return _batch(self.single_observation_space, self._own)
+        empty: Any = utils.create_empty_array(self.single_observation_space, self.num_envs)
+        return utils.concatenate(self.single_observation_space, self._own, empty)
 
     def _infos(self, uncertainty: Array) -> dict[str, Any]:
         infos = {"uncertainty": uncertainty}
@@ -116,8 +138,7 @@ class Simulator(gym.Env[Any, Any]):
         return self._only(*self._one.reset(options=options))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        batch = _batch(self.action_space, [action])
-        observations, reward, terminated, truncated, infos = self._one.step(batch)
+        observations, reward, terminated, truncated, infos = self._one.step_each([action])
         obs, info = self._only(observations, infos)
         return obs, reward.item(), terminated.item(), truncated.item(), info
 
@@ -133,24 +154,23 @@ class Simulator(gym.Env[Any, Any]):
         return next(utils.iterate(self._one.observation_space, observations)), info
 
 
-def _batch(space: gym.Space[Any], items: list[Any]) -> Any:
-    empty: Any = utils.create_empty_array(space, len(items))
-    return utils.concatenate(space, items, empty)
-
-
 def episode_limit(game: Game) -> int:
     """Returns the step at which the game cuts an episode, which no model predicts."""
     with closing(game.make()) as env:
-        registered = env.spec and env.spec.max_episode_steps
-    if limit := game.config.max_episode_steps or registered or game.longest_episode():
-        return limit
-    # A game that cuts its own episodes shows that only when it is played.
+        limits, declared = wrappers.limits(env), wrappers.has_limit(env)
+    limits += filter(None, [game.config.max_episode_steps, game.longest_episode()])
+    if not (declared or game.limits_itself):
+        limits += _own_limit(game)
+    return min(limits, default=wrappers.LONGEST_EPISODE)
+
+
+def _own_limit(game: Game) -> list[int]:
+    """Returns the length at which the game cut several random episodes, if it cut all alike."""
     rng, levels = np.random.default_rng(0), iter(range(seeds.TRAINING_LEVELS.start))
+    ended, cuts = 0, []
     with closing(Collector(game, 1, lambda: {"seed": next(levels)})) as real:
-        ended = 0
         while ended < _EPISODES_FOR_THE_LIMIT:
             step, episodes = real.collect(lambda obs: game.spec.random_actions(obs, rng), 1, 1)
-            if step.truncated.any():
-                return episodes[0].length
+            cuts += [episode.length for episode in episodes if step.truncated.any()]
             ended += len(episodes)
-    return wrappers.LONGEST_EPISODE
+    return cuts[:1] if len(cuts) > len(set(cuts)) == 1 else []

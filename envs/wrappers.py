@@ -19,7 +19,7 @@ class SafetyLimit(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env, *, settled: bool) -> None:
         super().__init__(env)
-        self._steps, self._most = 0, LONGEST_EPISODE if settled else _UNSETTLED_LIMIT
+        self._steps, self.most = 0, LONGEST_EPISODE if settled else _UNSETTLED_LIMIT
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self._steps = 0
@@ -28,11 +28,11 @@ class SafetyLimit(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Any:
         obs, reward, terminated, truncated, info = self.env.step(action)
         self._steps += 1
-        if self._steps >= self._most and not (terminated or truncated):
+        if self._steps >= self.most and not (terminated or truncated):
             truncated = True
             warn_once(
                 "safety limit",
-                f"an episode had not ended after {self._most:,} steps, and was cut there. "
+                f"an episode had not ended after {self.most:,} steps, and was cut there. "
                 "The game has no limit: --max_episode_steps gives it one",
             )
         return obs, reward, terminated, truncated, info
@@ -61,6 +61,12 @@ def layers(env: Env) -> Iterator[Env]:
 
 def has_limit(env: Env) -> bool:
     return any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers(env))
+
+
+def limits(env: Env) -> list[int]:
+    """Returns the step at which each of its wrappers would cut an episode."""
+    timed = (x._max_episode_steps for x in layers(env) if isinstance(x, gym.wrappers.TimeLimit))
+    return [*timed, *(x.most for x in layers(env) if isinstance(x, SafetyLimit))]
 
 
 def frame_stack(env: Env) -> tuple[gym.Space[Any], int | None]:

@@ -24,6 +24,8 @@ class Compiled:
         self._function, self._xla, self._any_rows = function, xla and uses_xla(), any_rows
         self._eager = tf.config.functions_run_eagerly()
         self._traces: dict[Any, Any] = {}
+        if not uses_xla():  # a run too short to repay XLA does not repay Grappler either
+            tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
     def __call__(self, *arrays: Array) -> Any:
         tensors = [tf.constant(array) for array in arrays]

@@ -74,7 +74,6 @@ class Evaluator:
             steps, act = steps_of_a_copy(config), self._policy.scored()
             replays.require_unchanging(self._game, self._watch, steps, act)
         estimate, earned = np.array([(e.estimate, e.discounted) for e in greedy["train"]]).T
-        left_out = sum(count - len(each) for each in (*greedy.values(), *planned.values()))
         return Scores(
             greedy={split: summarise(episodes) for split, episodes in greedy.items()},
             planning={split: summarise(episodes) for split, episodes in planned.items()},
@@ -83,7 +82,8 @@ class Evaluator:
             validation_success=validation["success"],
             start_estimate=float(estimate.mean()),
             start_return=float(earned.mean()),
-            levels_left_out=left_out + config.eval_episodes - validation["episodes"],
+            levels_left_out=sum(count - len(episodes) for episodes in greedy.values()),
+            validation_levels_left_out=config.eval_episodes - validation["episodes"],
         )
 
     def close(self) -> None:

@@ -50,6 +50,7 @@ class Learner:
         self._config = config = agent.config
         self._agent, self._channels, self._beat = agent, channels, beat
         self._counters = agent.counters
+        self._counted: dict[int, Array] = {}  # the latest `_visits`, by the steps added to replay
         self._pool = WorkerPool(
             channels.replies, channels.send, in_order=config.lock_step, visits=self._visits
         )
@@ -178,11 +179,13 @@ class Learner:
         agent = self._agent
         if not (self._config.novelty and len(agent.replay)):
             return None
-        counts = Counts(agent.spec, self._config.novelty, agent.policy.encoder.focus)
-        for steps in agent.replay.in_pieces():
-            counts.remember(steps.obs, steps.action)
-            self._beat()
-        return counts.visits
+        if agent.replay.added not in self._counted:
+            counts = Counts(agent.spec, self._config.novelty, agent.policy.encoder.focus)
+            for steps in agent.replay.in_pieces():
+                counts.remember(steps.obs, steps.action)
+                self._beat()
+            self._counted = {agent.replay.added: counts.visits}
+        return self._counted[agent.replay.added]
 
     def _absorb(self, job: Job) -> None:
         assert job.reply and isinstance(job.reply.result, Chunk)

@@ -90,7 +90,8 @@ class Scores(NamedTuple):
     validation_success: float | None = None
     start_estimate: float = 0.0  # Q's mean value of the first observations of the split `train`
     start_return: float = 0.0  # the mean discounted return that those episodes earned
-    levels_left_out: int = 0  # of every split and of validation, because their reset hung
+    levels_left_out: int = 0  # of every split, because their reset hung
+    validation_levels_left_out: int = 0
 
 
 class Reply(NamedTuple):

@@ -95,6 +95,8 @@ class Recorder:
         }
         if scores.levels_left_out:
             values["Other/levels_left_out"] = scores.levels_left_out
+        if scores.validation_levels_left_out:
+            values["Other/validation_levels_left_out"] = scores.validation_levels_left_out
         if scores.validation_success is not None:
             values["Success/validation"] = scores.validation_success
         for results, returns, successes in (

@@ -399,7 +399,7 @@ class CheckpointSettings:
     milestone_steps: int | None = setting(
         None, "also keep the weights every so many real steps", least=1, free=True
     )
-    save_replay: bool = setting(True, "put real replay in checkpoints", free=True)
+    save_replay: bool = setting(True, "put both buffers in checkpoints", free=True)
     overwrite: bool = setting(False, "start again, in place of resuming", local=True)
     init_from: str | None = setting(None, "start from this run's or checkpoint's weights")
 

@@ -61,8 +61,8 @@ def check_brief_run(tmp_path, game, splits=("train",), **settings):
 @pytest.mark.parametrize("game", ["MiniGrid-DoorKey-5x5-v0", "ALE/Pong-v5", "RandDistShiftKey-v0"])
 @pytest.mark.slow
 def test_each_family_trains(tmp_path, tensorflow, xla, game):
-    """CartPole has a whole sweep of its own."""
-    run = check_brief_run(tmp_path, game)
+    """CartPole has a whole sweep of its own. In processes, each role would compile for itself."""
+    run = check_brief_run(tmp_path, game, inline=int(not game.startswith("RandDistShift")))
     assert "WARN" not in run.output
     judged = game.startswith(("MiniGrid", "RandDistShift"))
     assert (run.summary["eval"]["train"]["success"] is not None) == judged

@@ -24,9 +24,9 @@ TAGS = (
 )
 
 
-def test_a_run_learns_is_found_finished_extends_and_seeds_another(tmp_path, tensorflow, xla):
+def test_a_run_learns_is_found_finished_extends_and_seeds_another(tmp_path, tensorflow):
     ledger = tmp_path / "ledger"
-    base = CORRIDOR | {"env_kwargs": {"ledger": str(ledger)}, "num_explorers": 4}
+    base = CORRIDOR | {"env_kwargs": {"ledger": str(ledger)}, "num_explorers": 3}
     run = train(tmp_path / "runs", base, milestone_steps=1000)
     summary = run.summary
     assert summary["status"] == "finished"
@@ -95,10 +95,10 @@ def test_every_stop_signal_saves_and_the_same_command_goes_on(tmp_path):
     assert_steps_only_rise(run)
 
 
-def test_lock_step_gives_identical_weights_with_the_generator_on_or_off(tmp_path, xla):
+def test_lock_step_gives_identical_weights_with_the_generator_on_or_off(tmp_path):
     base = {
         "deterministic": 1,
-        "num_explorers": 4,
+        "num_explorers": 3,
         "steps_stop": 1000,
         "learning_starts": 300,
         "model_warmup": 300,

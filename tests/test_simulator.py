@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces as s
 from gymnasium.utils.env_checker import check_env
+from gymnasium.wrappers import TimeLimit
 
 from dyna_dqn import api, seeds
 from dyna_dqn.agents.methods import make_actor
@@ -19,7 +20,7 @@ from dyna_dqn.errors import UsageError
 from dyna_dqn.experiments.evaluate import model_checks
 from dyna_dqn.main import main
 from dyna_dqn.specs import Outcome, Spec, Transitions
-from tests.cues import Signs, showing
+from tests.cues import Signs, marked, showing
 from tests.runs import ROOT
 
 pytestmark = pytest.mark.usefixtures("tensorflow")
@@ -81,6 +82,30 @@ def test_a_vector_simulator_starts_only_the_episodes_that_have_ended():
     assert ended.mean() == pytest.approx(0.25, abs=0.07)
     assert obs.round()[:, 0].tolist() == np.where(ended, 0, 2).tolist()
     assert not reward[ended].any() and not terminated[ended].any()
+
+
+def test_an_impossible_sample_is_drawn_again_and_then_ends_the_episode():
+    """The lake has 16 places, and this model's next one is never among them after action 0."""
+
+    def step(obs, action, rng):
+        after = np.where((action == 0) | (rng.random(len(obs)) < 0.3), 16, 5)
+        return Outcome(after[:, None].astype(obs.dtype), after * 1.0, after < 0, after * 0.0)
+
+    model = drifting(game="FrozenLake-v1")
+    model._dynamics = SimpleNamespace(step=step)
+    envs = model.as_vector_env(20)
+    envs.reset(seed=0)
+    obs, reward, _, truncated, _ = envs.step(np.arange(20) % 2)
+    assert obs.tolist() == reward.tolist() == [0, 5] * 10
+    assert truncated.tolist() == [True, False] * 10
+
+
+def test_a_first_observation_gets_its_declared_type_and_a_wrappers_limit_is_found():
+    def game():
+        return TimeLimit(Signs(s.Box(0, 3, (5, 5), np.uint8), marked((5, 5), np.float64)), 200)
+
+    envs = drifting(game=game).as_vector_env(2)
+    assert envs.reset()[0] in envs.observation_space and envs.max_episode_steps == 200
 
 
 class CutsItself(Signs):

@@ -32,7 +32,7 @@ def log(steps):
         for step in steps:
             score = gamma * step / 100
             row = {"step": step, "Success/validation": score, "Performance/validation": 100 * score}
-            row |= {"Other/levels_left_out": 3} if order == "hang" else {}
+            row |= {"Other/validation_levels_left_out": 3} if order == "hang" else {}
             print(json.dumps(row | {"Success/eval_train": 1 - score}), file=file)
 with open(root + "/launches", "a") as file:
     print(json.dumps(flags), file=file)

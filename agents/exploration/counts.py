@@ -23,7 +23,8 @@ PART = Part(
     line="a share {novelty} of the exploring actions go where the counts are lowest",
     equation=rf"a = \arg\min_a \; N(s') + {_SITUATIONS:g} \log\big(1 + N(\phi(s'))\big) + "
     rf"{_STAYING:g} \, [s' = s] - \frac{{{_UNTRIED:g}}}{{\big(1 + N(\psi(s), a)\big)^2}}",
-    text="N counts one explorer's visits, by a hash, and s' is the model's sample for (s, a). In a "
+    text="N counts an explorer's visits, and those in replay when it started, by a hash, and s' is "
+    "the model's sample for (s, a). In a "
     "grid, phi is the controlled object's place and heading, and psi the cell that it faces, or "
     "else the four beside it. Both add which classes are in view, and carry over between levels. "
     "Elsewhere both are the observation. Without a model, or with more than "

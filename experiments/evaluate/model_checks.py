@@ -52,13 +52,14 @@ def by_depth(
     rows, found = np.arange(steps.size), []
     start = one = other = steps.obs
     for depth in range(1, DEPTH + 1):
-        one, other = (dynamics.step(x, steps.action[rows], rng).next_obs for x in (one, other))
+        drawn = [dynamics.step(x, steps.action[rows], rng) for x in (one, other)]
+        one, other = (each.next_obs for each in drawn)
         real = steps.next_obs[rows]
         found.append(
             {"depth": depth, "rollouts": len(rows), "error": apart(one, real)}
             | {"spread": apart(one, other), "unchanged": apart(start, real)}
         )
-        going = steps.successor[rows] > 0
+        going = (steps.successor[rows] > 0) & ~drawn[0].terminated & ~drawn[1].terminated
         if not going.any():
             break
         rows = (rows + steps.successor[rows])[going]

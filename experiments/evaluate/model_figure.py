@@ -18,9 +18,9 @@ _CALIBRATED = {"ending": "chance of ending", "reward": "mean reward"}
 _CAPTION = (
     f"{STEPS:,} real steps with epsilon {EPSILON}. Left: the distance between observations after "
     "the same actions, as the share of categories that differ or the mean gap in standard "
-    "deviations. A right model is as far from the game as from another sample of its own. Middle "
-    "and right: steps grouped by the prediction, with larger dots for more steps. A right model "
-    "lies on the diagonal."
+    "deviations. At depth 1 a right model is as far from the game as from another sample of its "
+    "own. Middle and right: steps grouped by the prediction, with larger dots for more steps. A "
+    "right model lies on the diagonal."
 )
 
 

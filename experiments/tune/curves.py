@@ -39,9 +39,9 @@ def read(job: Job, scoring: Scoring) -> list[float]:
 
 
 def levels_left_out(job: Job) -> int:
-    """Returns the most levels that any of a run's evaluations lacks, because their reset hung."""
+    """Returns the most validation levels that any evaluation lacks, because their reset hung."""
     rows = whole_rows(job.folder.metrics_file)
-    return max((int(row.get("Other/levels_left_out", 0)) for row in rows), default=0)
+    return max((int(row.get("Other/validation_levels_left_out", 0)) for row in rows), default=0)
 
 
 def share_done(curves: Curves) -> float:

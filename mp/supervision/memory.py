@@ -40,7 +40,8 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
         "num_explorers": _BASE_BYTES + per_process * (explorers + 2),
         "size_buffer": capacities.real(config)
         * (row + saved_row * config.save_replay + _BYTES_PER_ROW),
-        "size_buffer_imagined": capacities.imagined(config) * (imagined_row + _BYTES_PER_ROW),
+        "size_buffer_imagined": capacities.imagined(config)
+        * (imagined_row + saved_row * config.save_replay + _BYTES_PER_ROW),
         "size_batch": config.size_batch * (6 * obs * config.updates_per_call + activations),
         "size_batch_model": config.learns_model * config.size_batch_model * activations,
         "size_chunk, rollouts_per_order and horizon": 8 * obs * in_flight,
