@@ -13,6 +13,7 @@ from .settings import contradictions, groups, presets, values
 from .settings.groups import GROUPS
 from .settings.schema import ADDED, FIELDS, PLUGGABLE, TEXTBOOK, Schema
 from .settings.values import Declaration
+from .specs import Spec
 
 __all__ = ["FIELDS", "GROUPS", "Config", "experiment_changes", "parse_setting", "preset"]
 
@@ -123,6 +124,14 @@ class Config(
     @property
     def learns_model(self) -> bool:
         return self.imagines and self.learn_dyna_model
+
+    @property
+    def remembers(self) -> bool:
+        return self.memory != "none"
+
+    def state_spec(self, observation: Spec) -> Spec:
+        """Returns the form of what the agent reads."""
+        return observation.with_memory(self.size_memory * self.remembers)
 
     @property
     def references(self) -> list[str]:

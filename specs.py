@@ -9,8 +9,10 @@ import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
-Kind = Literal["grid", "discrete", "vector", "pixels", "parts"]
+Kind = Literal["grid", "discrete", "vector", "pixels", "parts", "state"]
 HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # MiniGrid's directions 0 to 3, as (dx, dy)
+START = -1
+"""The action before an episode's first observation."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,38 @@ class Spec:
     def of_parts(cls, parts: Sequence["Spec"], *, masked: bool = False) -> "Spec":
         size = sum(part.nbytes for part in parts)
         return cls("parts", (size,), parts[0].num_actions, parts=tuple(parts), masked=masked)
+
+    def with_memory(self, size: int) -> "Spec":
+        """Returns the form of an agent's states: these observations, and `size` more numbers."""
+        if not size:
+            return self
+        shape = (math.prod(self.shape) + size,)
+        return StateSpec("state", shape, self.num_actions, masked=self.masked, of=self)
+
+    @property
+    def memory(self) -> int:
+        return 0
+
+    @property
+    def observation(self) -> "Spec":
+        """The same without any memory."""
+        return self
+
+    @property
+    def unmasked(self) -> "Spec":
+        """The observation without any mask."""
+        return self.observation.parts[0] if self.masked else self.observation
+
+    def observed(self, states: Array) -> Array:
+        """Returns the observations in a batch of states."""
+        return states
+
+    def observed_steps(self, steps: "Transitions") -> "Transitions":
+        return steps._replace(obs=self.observed(steps.obs), next_obs=self.observed(steps.next_obs))
+
+    def state(self, observations: Array, memories: Array | None = None) -> Array:
+        """The inverse of `observed`. Memories that are not given are zero."""
+        return observations
 
     @property
     def nbytes(self) -> int:
@@ -139,6 +173,66 @@ class Spec:
         return valid
 
 
+@dataclass(frozen=True, kw_only=True)
+class StateSpec(Spec):
+    """A state is float32: each entry of a stored observation, and then the memory."""
+
+    of: Spec
+
+    @property
+    def memory(self) -> int:
+        return self.shape[0] - math.prod(self.of.shape)
+
+    @property
+    def observation(self) -> Spec:
+        return self.of
+
+    @property
+    def leaves(self) -> list[Spec]:
+        return self.of.leaves
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype("float32")
+
+    @property
+    def plain_grid(self) -> bool:
+        return False
+
+    def observed(self, states: Array) -> Array:
+        return states[:, : -self.memory].astype(self.of.dtype).reshape(len(states), *self.of.shape)
+
+    def state(self, observations: Array, memories: Array | None = None) -> Array:
+        states = np.zeros((len(observations), *self.shape), self.dtype)
+        states[:, : -self.memory] = observations.reshape(len(states), math.prod(self.of.shape))
+        states[:, -self.memory :] = 0 if memories is None else memories
+        return states
+
+    def split(self, observations: Array) -> list[Array]:
+        return self.of.split(self.observed(observations))
+
+    def legal_actions(self, observations: Array) -> Array:
+        return self.of.legal_actions(self.observed(observations))
+
+    def valid(self, observations: Array) -> Array:
+        finite = np.isfinite(observations).all(axis=1)
+        return np.asarray(finite & self.of.valid(self.observed(np.nan_to_num(observations))))
+
+
+class States:
+    """Turns stored observations into an agent's states. Without memory they are the same."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+
+    def first(self, obs: Array) -> Array:
+        return self.following(self.spec.state(obs), np.full(len(obs), START), obs)
+
+    def following(self, states: Array, action: Array, obs: Array) -> Array:
+        """`obs` is what `action` led to. Where that is `START`, `states` is not read."""
+        return obs
+
+
 class Transitions(NamedTuple):
     """A batch of steps, real or imagined. Every field has one row a step."""
 
@@ -195,6 +289,14 @@ class Batch(NamedTuple):
     weight: Array  # importance weight
 
 
+class Histories(NamedTuple):
+    """The stretches of episodes from which a batch's memories are worked out."""
+
+    action: Array  # [windows, length]: the one before each observation, or START
+    obs: Array  # [windows, length, ...]
+    places: Array  # [batch, 2]: where obs and next_obs are among all those; -1 if nowhere
+
+
 class Episode(NamedTuple):
     """The result of one real episode."""
 
@@ -229,3 +331,4 @@ class Weights(NamedTuple):
     policy: Array
     model: Array | None
     shared: Array | None = None  # whatever else a method's two halves share
+    memory: Array | None = None

@@ -13,9 +13,10 @@ from ..config import Config
 from ..errors import UsageError
 from ..models.compiled import Batched
 from ..models.dynamics import ModelTrainer
+from ..models.memory import Remembering
 from ..models.q_network import QNetwork
 from ..replay.buffer import Replay
-from ..specs import Array, Dynamics, Spec, Stream, Transitions
+from ..specs import Array, Dynamics, Spec, States, Stream, Transitions
 from .counters import Counters, RateLimiter
 from .training.schedules import Schedules
 
@@ -41,6 +42,7 @@ class Equipment:
     learning: LearningEquipment | None = None
     beat: Callable[[], None] = lambda: None
     """Tells whoever watches that a long piece of work is going on."""
+    remembering: Remembering | None = None
 
 
 class Agent:
@@ -56,6 +58,8 @@ class Agent:
     def __init__(self, given: Equipment) -> None:
         self.config, self.spec, self.rng = given.config, given.spec, given.rng
         self.policy, self.dynamics, self.beat = given.policy, given.dynamics, given.beat
+        self.to_states = given.remembering or States(self.spec)
+        self.memory_cell = given.remembering.memory if given.remembering else None
         self.metrics = logger.MetricLogger()
         self.progress = 0.0
         """How far the run has come, from 0 to 1."""
@@ -109,8 +113,10 @@ class Agent:
         """Observes a real chunk, and joins it to the one before, unless `observe` resized it."""
         before = self.replay.added
         self.observe(transitions)
-        if stream and self.replay.added - before == transitions.size:
-            self.replay.link(stream, transitions)
+        if self.replay.added - before == transitions.size:
+            self.replay.link(stream, transitions) if stream else None
+        elif self.memory_cell and self.replay.added > before:
+            raise UsageError("with a memory, observe must store every step of a chunk, or none")
 
     def observe(self, transitions: Transitions) -> None:
         raise NotImplementedError
@@ -122,6 +128,12 @@ class Agent:
             q = self.q_values(steps.obs)
             regrets = (q.max(axis=1) - q[range(steps.size), steps.action]) / self.reward_unit
         buffer.add(steps, regrets)
+
+    def show_networks(self, steps: Transitions) -> None:
+        """Lets them take the scale of real steps."""
+        self.online.observe(steps)
+        if self.memory_cell:
+            self.memory_cell.observe(steps)
 
     @property
     def reward_unit(self) -> float:
@@ -147,7 +159,8 @@ class Agent:
 
     def trainable_variables(self) -> list[Any]:
         """Returns the variables that the Q update's optimizer moves."""
-        return list(self.online.trainable_weights)
+        cell = None if self.model_trainer else self.memory_cell
+        return [*self.online.trainable_weights, *(cell.trainable_weights if cell else ())]
 
     def shared_variables(self) -> list[Any]:
         """Returns a subclass's own variables. They are saved, and sent to the copies that act."""

@@ -59,7 +59,7 @@ class DQN(Agent):
         clipping.check(transitions.reward[transitions.terminated], self.config)
         waiting.note_rewards(self.counters, transitions, are_first=not len(self.replay))
         self.add_to_buffer(self.replay, transitions)
-        self.online.observe(transitions)
+        self.show_networks(transitions)
         if self.config.normalize:
             unit = normalization.revised_unit(self.reward_unit, transitions.reward, self.counters)
             self.set_reward_unit(unit)
@@ -73,7 +73,9 @@ class DQN(Agent):
             return False
         with self.metrics.timing("Time/learner_q"):
             batches = Batches(self.batch_sources(), count, self.config.gamma, self.schedules)
-            errors, regrets, logged = self.q_update(batches.rows, *self.schedules.pace)
+            errors, regrets, logged = self.q_update(
+                batches.rows, *self.schedules.pace, batches.histories
+            )
             batches.revise(errors / self.reward_unit, regrets / self.reward_unit)
         self.counters.updates += count
         self.metrics.means(logged.items())
@@ -102,5 +104,7 @@ class DQN(Agent):
 
     @cached_property
     def q_update(self) -> QUpdate:
-        networks = self.online, self.target, self.policy
-        return QUpdate(self.config, networks, self.trainable_variables(), self.td_target, self.loss)
+        networks, trainable = (self.online, self.target, self.policy), self.trainable_variables()
+        return QUpdate(
+            self.config, networks, trainable, self.td_target, self.loss, self.memory_cell
+        )

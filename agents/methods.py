@@ -1,6 +1,7 @@
 """The methods by name, and the making of an agent's two halves."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +9,11 @@ from .. import plugins
 from ..config import Config
 from ..envs import Game
 from ..errors import UsageError
+from ..models import registry
 from ..models.dynamics import LearnedDynamics, ModelTrainer
+from ..models.memory import Memory, Remembering
 from ..replay.buffer import Replay
+from ..replay.episodes import EpisodeReplay
 from ..settings import capacities, declared
 from ..specs import Dynamics
 from .agent import Equipment, LearningEquipment
@@ -31,8 +35,10 @@ def make_actor(
 ) -> DQN:
     """Returns a copy that acts. It has random weights until it is given the learner's."""
     method, rng = method_class(config), np.random.default_rng(seed)
-    policy = method.q_network(game.spec, config)
-    agent = method(Equipment(config, game.spec, rng, policy, _dynamics(game, config), beat=beat))
+    spec, policy = config.state_spec(game.spec), method.q_network(game.spec, config)
+    remembering = _remembering(game, config)
+    dynamics = _dynamics(game, config, remembering)
+    agent = method(Equipment(config, spec, rng, policy, dynamics, None, beat, remembering))
     agent.setup()
     return agent
 
@@ -40,35 +46,43 @@ def make_actor(
 def make_learner(game: Game, config: Config, seed: int) -> DQN:
     """Returns the copy that learns."""
     declared.validate(config.schema.plugins.values(), config.as_dict())
-    method, spec, rng = method_class(config), game.spec, np.random.default_rng(seed)
-    online, target, policy = (method.q_network(spec, config) for _ in range(3))
-    dynamics = _dynamics(game, config)
+    method, rng = method_class(config), np.random.default_rng(seed)
+    online, target, policy = (method.q_network(game.spec, config) for _ in range(3))
+    spec, remembering = config.state_spec(game.spec), _remembering(game, config)
+    dynamics = _dynamics(game, config, remembering)
 
-    def buffer(capacity: int, prioritized: bool) -> Replay:
-        alpha = config.priority_alpha * prioritized
-        return Replay(
-            spec,
-            capacity,
-            rng,
-            alpha=alpha,
-            seeded=config.lock_step,
-            cut_tolerance=config.cut_tolerance,
+    def buffer(kind: Callable[..., Replay], capacity: int, prioritized: bool) -> Replay:
+        alpha, tolerance = config.priority_alpha * prioritized, config.cut_tolerance
+        return kind(
+            spec, capacity, rng, alpha=alpha, seeded=config.lock_step, cut_tolerance=tolerance
         )
 
+    real: Callable[..., Replay] = Replay
+    if remembering:
+        windows = {"episodes": config.memory_episodes, "window": config.memory_window}
+        real = partial(EpisodeReplay, along=remembering.along, **windows)
     learning = LearningEquipment(
         online,
         target,
-        buffer(capacities.real(config), config.prioritized_replay),
-        buffer(capacities.imagined(config), config.prioritized_imagined),
+        buffer(real, capacities.real(config), config.prioritized_replay),
+        buffer(Replay, capacities.imagined(config), config.prioritized_imagined),
         ModelTrainer(dynamics, config.lr_model) if isinstance(dynamics, LearnedDynamics) else None,
     )
-    agent = method(Equipment(config, spec, rng, policy, dynamics, learning))
+    agent = method(
+        Equipment(config, spec, rng, policy, dynamics, learning, remembering=remembering)
+    )
     agent.setup()
     _ = agent.q_update  # makes the optimizer, and the three networks equal
     return agent
 
 
-def _dynamics(game: Game, config: Config) -> Dynamics | None:
+def _remembering(game: Game, config: Config) -> Remembering | None:
+    if not config.remembers:
+        return None
+    return Remembering(registry.load("memory", config.memory, Memory)(game.spec, config))
+
+
+def _dynamics(game: Game, config: Config, remembering: Remembering | None) -> Dynamics | None:
     if config.learns_model:
-        return LearnedDynamics(game.spec, config)
+        return LearnedDynamics(game.spec, config, remembering.memory if remembering else None)
     return game.true_dynamics() if config.imagines else None

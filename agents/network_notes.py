@@ -45,7 +45,7 @@ _DRAWING = (
 
 
 def of(config: Config, spec: Spec) -> Iterator[Note]:
-    main, *others = (spec.parts[0] if spec.masked else spec).leaves
+    main, *others = spec.unmasked.leaves
     encoder = registry.load("type_extractor", config.type_extractor, Encoder)
     text = f"Q reads {main.kind} observations with the encoder {config.type_extractor}. "
     text += _summary(encoder)

@@ -1,5 +1,6 @@
 """Every departure from the textbook. A new one is a file, a switch, and a line here."""
 
+from ..models import memory
 from ..models.heads import action_gap, balancing, dueling, huber, layer_norm, squashing, value_bins
 from ..models.world_models import ensemble
 from ..replay import n_step, priorities, rewarded, surprise
@@ -9,7 +10,7 @@ from .targets import clipping, double_q
 from .training import averaging, lr_decay, normalization, real_finish
 
 PARTS = (
-    *(normalization.PART, balancing.PART, layer_norm.PART, dueling.PART),
+    *(memory.PART, normalization.PART, balancing.PART, layer_norm.PART, dueling.PART),
     *(waiting.PART, detours.PART, counts.PART, curiosity.PART, persistence.PART, planning.PART),
     *(rearranging.PART, rollout_epsilon.PART, uncertainty_cut.PART, rollouts.PART),
     *(ensemble.PART, surprise.PART, thinning.PART),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..envs.collection import Trail
 from ..envs.game import Game
 from ..errors import UsageError
 from ..specs import Array, Dynamics, Weights
@@ -13,9 +14,13 @@ from .dqn import DQN
 from .exploration.epsilon_greedy import epsilon_greedy
 from .exploration.planning import plan
 
+Masks = Sequence[Any] | Array | None
+History = Sequence[tuple[Any, Any]] | None
+"""For each row of a batch, its episode's earlier observations, and the action taken at each."""
+
 
 class Policy:
-    """`act` and `q_values` take the game's own observations, and the rest take stored ones."""
+    """`act` and `q_values` take the game's own observations, and the rest take stored states."""
 
     def __init__(self, game: Game, agent: DQN) -> None:
         self.game, self.agent, self.config = game, agent, agent.config
@@ -30,14 +35,18 @@ class Policy:
             raise UsageError("this run has no model to plan or imagine with")
         return self.agent.dynamics
 
-    def act(self, observations: Any, action_masks: Sequence[Any] | Array | None = None) -> Any:
+    def actor(self) -> "Actor":
+        return Actor(self)
+
+    def act(self, observations: Any, action_masks: Masks = None, *, history: History = None) -> Any:
         """Maps a batch of the game's own observations to its own actions, greedily."""
         if not len(observations):
             return np.zeros(0, np.int64)
-        return self.game.actions.own_batch(self.greedy(self.encode(observations, action_masks)))
+        states = self.states(self.encode(observations, action_masks), history)
+        return self.game.actions.own_batch(self.greedy(states))
 
     def q_values(
-        self, observations: Any, action_masks: Sequence[Any] | Array | None = None
+        self, observations: Any, action_masks: Masks = None, *, history: History = None
     ) -> Array:
         """Returns [batch, actions] for the game's own observations, or for stored ones.
 
@@ -51,11 +60,34 @@ class Policy:
             stored and observations.shape[1:] == spec.shape != self.game.observation_space.shape
         ):
             observations = self.encode(observations, action_masks)
-        return np.where(
-            spec.legal_actions(observations), self.agent.q_values(observations), -np.inf
-        )
+        values = self.agent.q_values(self.states(observations, history))
+        return np.where(spec.legal_actions(observations), values, -np.inf)
 
-    def encode(self, observations: Any, masks: Sequence[Any] | Array | None = None) -> Array:
+    def states(self, obs: Array, history: History) -> Array:
+        """Returns the agent's states for stored observations."""
+        if not self.config.remembers:
+            return obs
+        if history is None:
+            raise UsageError(
+                f"this run has a memory ({self.config.memory}), so an observation alone is not "
+                "enough. Play with policy.actor(), which has reset() and act(observation). Or give "
+                "history=[(earlier observations, their actions), ...], a pair for each observation"
+            )
+        if len(history) != len(obs):
+            raise UsageError(f"there are {len(obs)} observations and {len(history)} histories")
+        trails = [Trail(self.agent.to_states) for _ in history]
+        for trail, (observations, actions) in zip(trails, history, strict=True):
+            earlier = self.game.encode(observations) if len(observations) else obs[:0]
+            if len(earlier) != len(actions):
+                raise UsageError(
+                    f"a history has {len(earlier)} observations and {len(actions)} actions"
+                )
+            for seen, action in zip(earlier, self.game.actions.numbers(actions), strict=True):
+                trail.see(seen[None])
+                trail.took(int(action))
+        return Trail.see_each(trails, obs) if trails else self.agent.spec.state(obs)
+
+    def encode(self, observations: Any, masks: Masks = None) -> Array:
         """Returns stored observations, with any masks that the game gives beside them."""
         game = self.game
         if masks is not None and not game.spec.masked:
@@ -77,7 +109,7 @@ class Policy:
         def act(obs: Array) -> Array:
             actions = self.plan(obs, budget, rng)
             return (
-                epsilon_greedy(self.game.spec, obs, actions, epsilon, rng) if epsilon else actions
+                epsilon_greedy(self.agent.spec, obs, actions, epsilon, rng) if epsilon else actions
             )
 
         return act
@@ -86,7 +118,26 @@ class Policy:
         """Searches with `budget` expansions for each observation; 0 is greedy."""
         if not budget:
             return self.greedy(obs)
-        spec, gamma = self.game.spec, self.config.gamma
+        spec, gamma = self.agent.spec, self.config.gamma
         return plan(
             spec, self.dynamics, self.agent.q_values, obs, budget=budget, gamma=gamma, rng=rng
         )
+
+
+class Actor:
+    """Plays one episode at a time, and keeps its memory of it."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets. Call it whenever the game is reset."""
+        self._trail = Trail(self._policy.agent.to_states)
+
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
+        """Returns the greedy action, and takes it that the next observation follows from that."""
+        policy, masks = self._policy, None if action_mask is None else [action_mask]
+        (action,) = policy.greedy(self._trail.see(policy.encode([observation], masks))).tolist()
+        self._trail.took(action)
+        return policy.game.actions.own(action)

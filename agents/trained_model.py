@@ -1,6 +1,5 @@
 """A run's world model, as users meet it."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +8,8 @@ from ..envs.simulator import Simulator, VectorSimulator
 from ..errors import UsageError
 from ..models.dynamics import LearnedDynamics
 from ..specs import Array, Dynamics
-from .policy import Policy
+from .policy import History, Masks, Policy
 
-Masks = Sequence[Any] | Array | None
 _ROWS_AT_ONCE = 4096
 
 
@@ -49,23 +47,46 @@ class Model:
         self.game, self._policy, self._dynamics = policy.game, policy, policy.dynamics
         self.rng = np.random.default_rng(seed)
 
-    def step(self, observations: Any, actions: Any, action_masks: Masks = None) -> Prediction:
+    def step(
+        self,
+        observations: Any,
+        actions: Any,
+        action_masks: Masks = None,
+        *,
+        history: History = None,
+    ) -> Prediction:
         """Samples what follows."""
-        obs, numbers = self._stored(observations, actions, action_masks)
+        obs, numbers = self._stored(observations, actions, action_masks, history)
         next_obs, reward, terminated, _ = self._dynamics.step(obs, numbers, self.rng)
-        return Prediction(self.game.decode(next_obs, observations), reward, terminated)
+        return Prediction(
+            self.game.decode(self._policy.agent.spec.observed(next_obs), observations),
+            reward,
+            terminated,
+        )
 
     def predict(
-        self, observations: Any, actions: Any, action_masks: Masks = None, *, samples: int = 1024
+        self,
+        observations: Any,
+        actions: Any,
+        action_masks: Masks = None,
+        *,
+        history: History = None,
+        samples: int = 1024,
     ) -> Forecast:
         """Returns the mean reward, the chance of ending and the uncertainty, over `samples`."""
         if samples < 1:
             raise UsageError(f"samples must be at least 1, not {samples}")
-        obs, numbers = self._stored(observations, actions, action_masks)
+        obs, numbers = self._stored(observations, actions, action_masks, history)
         return forecast(self._dynamics, obs, numbers, samples, self.rng)
 
     def log_prob(
-        self, observations: Any, actions: Any, next_observations: Any, terminated: Any
+        self,
+        observations: Any,
+        actions: Any,
+        next_observations: Any,
+        terminated: Any,
+        *,
+        history: History = None,
     ) -> Array:
         """Returns log p(next observation, ending | observation, action) for each transition."""
         if not isinstance(self._dynamics, LearnedDynamics):
@@ -75,6 +96,7 @@ class Model:
         _require_as_many(
             observations=obs, actions=numbers, next_observations=next_obs, endings=ended
         )
+        obs, next_obs = self._policy.states(obs, history), self._policy.agent.spec.state(next_obs)
         return self._dynamics.log_prob(obs, numbers.astype(np.int32), next_obs, ended)[0]
 
     def as_env(self, max_episode_steps: int | None = None) -> Simulator:
@@ -84,13 +106,20 @@ class Model:
     def as_vector_env(self, num_envs: int, max_episode_steps: int | None = None) -> VectorSimulator:
         """Returns a `VectorEnv` of those, which steps them all in one call of the model."""
         return VectorSimulator(
-            self.game, self._dynamics, num_envs, max_episode_steps, self.rng.spawn(1)[0]
+            self.game,
+            self._dynamics,
+            self._policy.agent.to_states,
+            num_envs,
+            max_episode_steps,
+            self.rng.spawn(1)[0],
         )
 
-    def _stored(self, observations: Any, actions: Any, masks: Masks) -> tuple[Array, Array]:
+    def _stored(
+        self, observations: Any, actions: Any, masks: Masks, history: History
+    ) -> tuple[Array, Array]:
         obs, numbers = self._policy.encode(observations, masks), self.game.actions.numbers(actions)
         _require_as_many(observations=obs, actions=numbers)
-        return obs, numbers
+        return self._policy.states(obs, history), numbers
 
 
 def _require_as_many(**batches: Array) -> None:

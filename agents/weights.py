@@ -26,7 +26,7 @@ def version(agent: DQN) -> int:
 
 def publish(agent: DQN) -> Weights:
     arrays = {name: flatten(group) for name, group in _acting_variables(agent).items()}
-    return Weights(version(agent), arrays["policy"], arrays.get("model"), arrays.get("shared"))
+    return Weights(version(agent), arrays["policy"], *map(arrays.get, Weights._fields[2:]))
 
 
 def load(agent: DQN, weights: Weights) -> None:
@@ -39,7 +39,7 @@ def load(agent: DQN, weights: Weights) -> None:
 def load_saved(agent: DQN, checkpoint: Checkpoint) -> None:
     """Gives either half the weights in any checkpoint, and nothing else."""
     for name, group in _acting_variables(agent).items():
-        if name in checkpoint or name == "policy":
+        if name in checkpoint or name in ("policy", "memory"):
             _assign(agent, name, group, checkpoint)
     for network in (agent.online, agent.target) if agent.is_learner else ():
         unflatten(network.weights, flatten(agent.policy.weights))
@@ -59,7 +59,7 @@ def meta(agent: DQN) -> dict[str, Any]:
         "counters": dataclasses.asdict(agent.counters),
         "trust": dataclasses.asdict(learning.trust if learning else Trust()),
         "random_state": agent.rng.bit_generator.state,
-        "game": describe_game(agent.spec),
+        "game": describe_game(agent.spec.observation),
         "variables": layout(agent, _all_variables(agent)),
     }
 
@@ -155,6 +155,8 @@ def _network(agent: DQN, name: str) -> Any:
     """Returns the network that a group of variables makes up or trains, if there is one."""
     if name in ("model", "model_optimizer") and isinstance(agent.dynamics, LearnedDynamics):
         return agent.dynamics.model
+    if name == "memory":
+        return agent.memory_cell
     name = "online" if name == "optimizer" else name
     return getattr(agent, name) if name in _Q_NETWORKS else None
 
@@ -162,7 +164,7 @@ def _network(agent: DQN, name: str) -> Any:
 def _trained(agent: DQN, optimizer: str) -> list[Any]:
     if optimizer == "optimizer":
         return list(agent.trainable_variables())
-    return list(getattr(_network(agent, optimizer), "trainable_weights", ()))
+    return list(agent.model_trainer.trainable) if agent.model_trainer else []
 
 
 def _trained_names(agent: DQN, optimizer: str, trained: list[Any]) -> list[str]:
@@ -178,12 +180,14 @@ def _trained_names(agent: DQN, optimizer: str, trained: list[Any]) -> list[str]:
 def _acting_variables(agent: DQN) -> dict[str, list[Any]]:
     model = agent.dynamics.model.weights if isinstance(agent.dynamics, LearnedDynamics) else []
     groups = {"policy": agent.policy.weights, "model": model, "shared": agent.shared_variables()}
+    groups["memory"] = agent.memory_cell.weights if agent.memory_cell else []
     return {name: group for name, group in groups.items() if group}
 
 
 def _all_variables(agent: DQN) -> dict[str, list[Any]]:
-    known = {id(each) for each in (*agent.online.weights, *agent.shared_variables())}
-    groups = _acting_variables(agent) | {
+    groups = _acting_variables(agent)
+    known = {id(each) for group in (agent.online.weights, *groups.values()) for each in group}
+    groups |= {
         "online": agent.online.weights,
         "target": agent.target.weights,
         "optimizer": agent.q_update.optimizer.variables,

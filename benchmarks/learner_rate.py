@@ -37,7 +37,7 @@ def alone(config: Config) -> tuple[float, float]:
     agent, actor = make_learner(game, config, 0), Collector(game, 16, dict)
     rows, _ = actor.collect(lambda obs: rng.integers(3, size=len(obs)), 2000, 2000)
     agent.replay.add(rows)
-    batch, _ = agent.replay.sample(calls * config.size_batch, 1, config.gamma, config.n_step)
+    batch, *_ = agent.replay.sample(calls * config.size_batch, 1, config.gamma, config.n_step)
     batches = Batch(*(column.reshape(calls, -1, *column.shape[1:]) for column in batch))
     rows, model = (
         agent.replay.sample_uniform(calls // 2 * config.size_batch_model),

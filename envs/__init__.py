@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from ..settings.groups import GameSettings
-from . import factored, randdistshift
+from . import factored, randdistshift, t_maze
 from .game import Game
 
 __all__ = ["Game", "open_game"]
@@ -21,6 +21,9 @@ FAMILIES = (
     (r"procgen-.*", "procgen", "ProcgenGame"),
     (r"MinAtar/.*", "minatar_games", "MinAtarGame"),
     (r"ALE/.*", "atari", "AtariGame"),
+    (t_maze.NAME, "t_maze", "TMazeGame"),
+    (r"popgym-.*", "popgym_games", "POPGymGame"),
+    (r"bsuite/.*", "bsuite_games", "BsuiteGame"),
 )
 
 

@@ -9,16 +9,26 @@ import numpy as np
 
 from ..errors import RunError, UsageError, require_finite
 from ..runtime import warn_once
-from ..specs import Array, Episode, Stream, Transitions
+from ..specs import START, Array, Episode, States, Stream, Transitions
 from . import tally
 from .deadlines import Overdue, Watch
 from .game import Arguments, Game
 from .probes import as_reward
 
-__all__ = ["Act", "Collector", "Level", "Seen", "TrackedEnv", "Watch", "close_all", "encode"]
+__all__ = [
+    "Act",
+    "Collector",
+    "Level",
+    "Seen",
+    "TrackedEnv",
+    "Trail",
+    "Watch",
+    "close_all",
+    "encode",
+]
 
 Act = Callable[[Array], Array]
-"""Maps a batch of encoded observations to actions."""
+"""Maps a batch of an agent's states to actions."""
 Level = dict[str, Any]
 """The arguments of an environment's `reset`."""
 _MOST_STUCK_IN_A_ROW = 5
@@ -127,6 +137,35 @@ def close_all(envs: list[TrackedEnv]) -> None:
             stack.callback(envs.pop().close)
 
 
+class Trail:
+    """The agent's state along one episode."""
+
+    def __init__(self, to_states: States) -> None:
+        self._to_states = to_states
+        self.state = Transitions.empty(to_states.spec, 1).obs
+        self.action = START
+        """The last one. `START` begins afresh."""
+
+    def see(self, obs: Array) -> Array:
+        """Takes a batch of one observation."""
+        return Trail.see_each([self], obs)
+
+    def took(self, action: int, *, terminated: bool = False) -> None:
+        """A lost life ends a memory, as it does in replay."""
+        self.action = START if terminated else action
+
+    @staticmethod
+    def see_each(trails: Sequence["Trail"], obs: Array) -> Array:
+        """Returns the states of several episodes, from one call of the memory."""
+        if not (to_states := trails[0]._to_states).spec.memory:
+            return obs
+        before = np.concatenate([trail.state for trail in trails])
+        states = to_states.following(before, np.array([trail.action for trail in trails]), obs)
+        for trail, state in zip(trails, states, strict=True):
+            trail.state = state[None]
+        return states
+
+
 class Collector:
     """Steps its environments with one batched decision. Episodes run on between calls."""
 
@@ -137,7 +176,9 @@ class Collector:
         next_level: Callable[[], Level],
         arguments: Arguments | None = None,
         watch: Watch | None = None,
+        to_states: States | None = None,
     ) -> None:
+        self._to_states = to_states or States(game.spec)
         self._game, self._count, self._next_level = game, envs, next_level
         self._arguments, self._watch = arguments, watch or Watch()
         self._envs: list[TrackedEnv] = []
@@ -156,7 +197,7 @@ class Collector:
         if not self._envs:  # any episodes that were under way are gone
             self._number = secrets.randbits(62)
         self._open()
-        chunk = Transitions.empty(self._game.spec, steps)
+        chunk = Transitions.empty(self._to_states.spec, steps)
         episodes: list[Episode] = []
         taken, envs = 0, self._count
         while taken < steps and len(episodes) < max_episodes:
@@ -185,7 +226,10 @@ class Collector:
         if not self._envs:
             for _ in range(self._count):
                 self._envs.append(TrackedEnv(self._game, self._arguments, self._watch))
-            self._obs = encode(self._game, [self._start(env) for env in self._envs])
+            self._obs = self._begin(self._envs)
+
+    def _begin(self, envs: Sequence[TrackedEnv]) -> Array:
+        return self._to_states.first(encode(self._game, [self._start(env) for env in envs]))
 
     def _start(self, env: TrackedEnv) -> Seen:
         for _ in range(_MOST_STUCK_IN_A_ROW):
@@ -203,16 +247,20 @@ class Collector:
         results = [self._envs[i].step(a) for i, a in zip(turns.tolist(), actions, strict=True)]
         seen, rewards, terminated, endings = zip(*results, strict=True)
         # Encoded before any reset, since an environment may reuse its observation's array.
-        steps.next_obs[:] = self._obs[turns] = encode(self._game, seen)
+        obs = encode(self._game, seen)
+        steps.next_obs[:] = self._obs[turns] = self._to_states.following(
+            steps.obs, steps.action, obs
+        )
         steps.reward[:] = self._game.training_reward(np.array(rewards))
         steps.terminated[:] = terminated
         over = np.array([ending is not None for ending in endings])
         steps.truncated[:] = over & ~steps.terminated
+        if (revived := steps.terminated & ~over).any():  # replay takes a life for an episode
+            self._obs[turns[revived]] = self._to_states.first(obs[revived])
         if over.any():
             self.ended(turns[over])
             self.between_episodes()
             if self._envs:
-                fresh = [self._start(self._envs[i]) for i in turns[over]]
-                self._obs[turns[over]] = encode(self._game, fresh)
+                self._obs[turns[over]] = self._begin([self._envs[i] for i in turns[over]])
             self._open()
         return [ending for ending in endings if ending]

@@ -25,6 +25,8 @@ EXTRAS = {
     r"LunarLander.*|CarRacing.*": "box2d",
     r"MinAtar/.*": "minatar",
     r"ALE/.*": "atari",
+    r"popgym-.*": "popgym",
+    r"bsuite/.*": "bsuite",
 }
 _MISSING_LIMITS = {"CliffWalking-v1": 1000, "CliffWalkingSlippery-v1": 1000}
 _STOCK = ("gymnasium.envs.", "minigrid.", "minatar.", "ale_py.", f"{__package__}.")

@@ -58,7 +58,9 @@ class MiniGridGame(Game):
         return FullyObsWrapper(env) if single else Carrying(FullyObsWrapper(env))
 
     def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
-        return super().preset(given, imagines=imagines) | {"steps_stop": 50_000}
+        found = super().preset(given, imagines=imagines) | {"steps_stop": 50_000}
+        is_partial = self.kinds.get(_IMAGE) == "minigrid_view"
+        return found | {"memory": "lru"} if is_partial else found
 
     def return_range(self, gamma: float) -> tuple[float, float] | None:
         return None if self.may_keep_state else (-1.0, 1.0)

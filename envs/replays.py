@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from ..errors import UsageError
-from ..specs import Array
-from .collection import Act, TrackedEnv, encode
+from ..specs import Array, States
+from .collection import Act, TrackedEnv, Trail, encode
 from .deadlines import Watch
 from .game import Arguments, Game
 from .probes import action_generator, global_randomness_kept
@@ -63,17 +63,19 @@ def _episode(
     steps: int,
     until: float = np.inf,
     act: Act | None = None,
+    to_states: States | None = None,
 ) -> Array:
     """Without `act`, plays the same random actions for the same seed. A hung reset has no rows."""
     rng, rows, ended = action_generator(seed), list[Array](), None
-    seen = env.reset({"seed": seed})
+    seen, trail = env.reset({"seed": seed}), Trail(to_states or States(game.spec))
     while seen:
         obs = encode(game, [seen])
         rows.append(np.append(obs, np.float32(env.total_reward)))
         if ended or len(rows) > steps or (len(rows) > 1 and time.monotonic() > until):
             break
-        actions = act(obs) if act else game.spec.random_actions(obs, rng)
-        seen, _, _, ended = env.step(int(actions[0]))
+        actions = act(trail.see(obs)) if act else game.spec.random_actions(obs, rng)
+        seen, _, terminated, ended = env.step(action := int(actions[0]))
+        trail.took(action, terminated=terminated)
     return np.array(rows, np.float32).reshape(len(rows), np.prod(game.spec.shape) + 1)
 
 
@@ -94,7 +96,9 @@ def seeds_fix_episodes(game: Game, arguments: Arguments, watch: Watch) -> bool:
         return not _distance(replay.round(env), replay.round(env))
 
 
-def require_unchanging(game: Game, watch: Watch, steps: int, act: Act | None = None) -> None:
+def require_unchanging(
+    game: Game, watch: Watch, steps: int, act: Act | None = None, to_states: States | None = None
+) -> None:
     """Refuses a game that so many steps change, as they do a curriculum."""
     replay = _Replay(game, _SEEDS_FOR_DRIFT)
     # Two fresh copies, so that a rare accident in one is not taken for a first stage.
@@ -106,7 +110,7 @@ def require_unchanging(game: Game, watch: Watch, steps: int, act: Act | None = N
         for seed in itertools.count(_SEEDS_FOR_DRIFT):
             if steps <= 0 or time.monotonic() > until:
                 break
-            steps -= len(_episode(game, env, seed, steps, until, act)) - 1
+            steps -= len(_episode(game, env, seed, steps, until, act, to_states)) - 1
         if _has_changed(early, lambda: replay.round(env)):
             raise UsageError(
                 f"{game.config.game} changes as it is played: the same seeds and actions no longer "

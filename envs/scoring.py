@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import RunError
-from ..specs import Array, Episode
+from ..specs import Array, Episode, States
 from . import replays
-from .collection import Act, Level, Seen, TrackedEnv, Watch, close_all, encode
+from .collection import Act, Level, Seen, TrackedEnv, Trail, Watch, close_all, encode
 from .game import Arguments, Game
 
 _MAX_ENVS = {"pixels": 8}  # an emulator takes tens of megabytes
@@ -71,6 +71,7 @@ class Scorer:
         ended: Callable[[int, Episode], None] = lambda level, episode: None,
         at_once: int | None = None,
         critic: Critic | None = None,
+        to_states: States | None = None,
     ) -> list[Episode]:
         """Returns each level's episode, in order, but for any level whose reset hangs.
 
@@ -79,11 +80,14 @@ class Scorer:
         """
         episodes = dict(known or {})
         waiting = [each for each in enumerate(levels) if each[0] not in episodes]
-        ends_loops = repeatable and self._game.repeats_are_loops
+        to_states = to_states or States(self._game.spec)
+        ends_loops = repeatable and self._game.repeats_are_loops and not to_states.spec.memory
         try:
             self.open(count := min(len(waiting), at_once or self.most))
             envs = self._envs[:count]
-            for level, episode in self._play(act, iter(waiting), envs, ends_loops, critic):
+            for level, episode in self._play(
+                act, iter(waiting), envs, ends_loops, critic, to_states
+            ):
                 episodes[level] = episode
                 ended(level, episode)
         finally:
@@ -100,21 +104,25 @@ class Scorer:
         envs: Sequence[TrackedEnv],
         ends_loops: bool,
         critic: Critic | None,
+        to_states: States,
     ) -> Iterator[tuple[int, Episode]]:
         playing: list[tuple[TrackedEnv, int, Seen]] = []
         visited: set[tuple[int, bytes]] = set()
         returns: dict[int, _Return] = {}
+        trails: dict[TrackedEnv, Trail] = {}
 
         def start(env: TrackedEnv) -> None:
             for number, level in waiting:
                 if seen := env.reset(level):
                     playing.append((env, number, seen))
+                    trails[env] = Trail(to_states)
                     return
 
         for env in envs:
             start(env)
         while playing:
             obs = encode(self._game, [seen for _, _, seen in playing])
+            obs = Trail.see_each([trails[env] for env, _, _ in playing], obs)
             new = {level: row for row, (_, level, _) in enumerate(playing) if level not in returns}
             if critic and new:
                 values = critic.q_values(obs[[*new.values()]]).max(axis=1).tolist()
@@ -124,6 +132,7 @@ class Scorer:
             playing.clear()
             for (env, level, _), action in zip(stepped, actions, strict=True):
                 seen, reward, terminated, episode = env.step(action)
+                trails[env].took(action, terminated=terminated)
                 if episode is None and ends_loops:
                     if (level, seen.obs.tobytes()) in visited:
                         episode = env.give_up()  # as it would at the time limit, much later

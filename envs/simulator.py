@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, utils
 
 from .. import seeds
 from ..errors import UsageError
-from ..specs import Array, Dynamics, Outcome
+from ..specs import Array, Dynamics, Outcome, States
 from . import wrappers
 from .collection import Collector, encode
 from .game import Game
@@ -26,6 +26,7 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
         self,
         game: Game,
         dynamics: Dynamics,
+        to_states: States,
         num_envs: int,
         max_episode_steps: int | None,
         rng: np.random.Generator,
@@ -40,9 +41,10 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
         self.observation_space = utils.batch_space(self.single_observation_space, num_envs)
         self.action_space = utils.batch_space(self.single_action_space, num_envs)
         self._game, self._dynamics = game, dynamics
+        self._to_states, self._spec = to_states, to_states.spec
         self.max_episode_steps = max_episode_steps or episode_limit(game)
         self._real = Collector(game, 1, self._training_level)
-        self._stored = np.zeros((num_envs, *game.spec.shape), game.spec.dtype)
+        self._stored = np.zeros((num_envs, *self._spec.shape), self._spec.dtype)
         self._own: list[Any] = []
         self._steps, self._over = np.zeros(num_envs, int), np.zeros(num_envs, bool)
 
@@ -69,7 +71,7 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
             raise UsageError(f"there are {self.num_envs} environments and {len(numbers)} actions")
         outcome, lost = self._draw(numbers)
         self._stored = outcome.next_obs
-        self._own = [*self._game.decode(self._stored, self._own)]
+        self._own = [*self._game.decode(self._spec.observed(self._stored), self._own)]
         self._steps += 1
         self._start(np.flatnonzero(self._over))
         going = ~self._over
@@ -82,7 +84,7 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
 
     def action_masks(self) -> Array:
         """Returns [num_envs, actions] booleans."""
-        return self._game.spec.legal_actions(self._stored)
+        return self._spec.legal_actions(self._stored)
 
     def close_extras(self, **_: Any) -> None:
         self._real.close()
@@ -96,7 +98,7 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
             if not len(rows := np.flatnonzero(lost)):
                 break
             drawn = self._dynamics.step(self._stored[rows], actions[rows], self.np_random)
-            valid = self._game.spec.valid(drawn.next_obs)
+            valid = self._spec.valid(drawn.next_obs)
             for column, values in zip(outcome, drawn, strict=True):
                 column[rows[valid]] = values[valid]
             uncertainty[rows], lost[rows] = drawn.uncertainty, ~valid
@@ -110,7 +112,7 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
         for row in rows:
             seen = self._real.first_observation()
             stored = encode(self._game, [seen])
-            self._stored[row], self._steps[row] = stored[0], 0
+            self._stored[row], self._steps[row] = self._to_states.first(stored)[0], 0
             self._own[row] = self._game.decode(stored, [seen.obs])[0]  # in the declared types
 
     def _observations(self) -> Any:
@@ -119,7 +121,7 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
 
     def _infos(self, uncertainty: Array) -> dict[str, Any]:
         infos = {"uncertainty": uncertainty}
-        if self._game.spec.masked:
+        if self._spec.masked:
             infos["action_mask"] = self.action_masks().astype(np.int8)
         return infos | {f"_{name}": np.ones(self.num_envs, bool) for name in infos}
 

@@ -14,6 +14,8 @@ from dyna_dqn.specs import Spec
 class Gated(WorldModel):
     """One convolution over a grid, whose filters the action turns up or down."""
 
+    takes_context = True
+
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(spec, config)
         self.look = layers.Conv2D(config.size_model, 5, padding="same", activation="relu")

@@ -9,13 +9,16 @@ import tensorflow as tf
 
 from .. import logger
 from ..config import Config
-from ..errors import require_finite
-from ..specs import Array, Outcome, Spec, Transitions
+from ..errors import UsageError, require_finite
+from ..specs import Array, Histories, Outcome, Spec, Transitions
 from . import registry
 from .adam import Adam
 from .compiled import Batched, Compiled, each_in_turn, means
+from .inputs import apart, together
+from .memory import Memory
 from .world_models import WorldModel
 from .world_models.ensemble import Ensemble
+from .world_models.informed import InformedModel
 from .world_models.masked import MaskedModel
 from .world_models.parts import PartsModel
 
@@ -25,9 +28,15 @@ LOSS_TAGS = ("Loss/model_observation", "Loss/model_reward", "Loss/model_terminat
 class LearnedDynamics:
     """A world model behind the `Dynamics` interface."""
 
-    def __init__(self, spec: Spec, config: Config) -> None:
+    def __init__(self, spec: Spec, config: Config, memory: Memory | None = None) -> None:
         kind = registry.load("world_model", config.world_model, WorldModel)
-        seen = spec.parts[0] if spec.masked else spec
+        if memory and not kind.takes_context:
+            raise UsageError(
+                f"world_model: {config.world_model} cannot read a memory, which comes as more "
+                "columns of its `action`. If it can take those, set `takes_context = True`. "
+                "If not, give --memory none"
+            )
+        seen, self.memory = spec.unmasked, memory
 
         def member() -> WorldModel:
             whole = kind.takes_parts or not seen.parts
@@ -36,11 +45,14 @@ class LearnedDynamics:
 
         model = Ensemble(seen, config, member) if config.size_ensemble > 1 else member()
         self.model = MaskedModel(spec, config, model) if spec.masked else model
+        if memory:
+            spec = config.state_spec(spec)
+            self.model = InformedModel(spec, config, self.model)
         self.members: list[WorldModel] = model.members if isinstance(model, Ensemble) else [model]
         """The models that predict rewards."""
         self.model(tf.zeros((1, *spec.shape), spec.dtype), tf.zeros(1, tf.int32))
         self._sample = Batched(
-            lambda obs, action, seeds: self.model.sample(obs, action, seeds[0]),
+            lambda obs, action, seeds: self._drawn(obs, action, seeds[0]),
             xla=self.model.xla,
             cells=math.prod(spec.main.shape[:-1]),
         )
@@ -48,12 +60,21 @@ class LearnedDynamics:
 
     def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> Outcome:
         """`step` for tensors. No gradient flows through it."""
-        drawn = self.model.sample(obs, tf.cast(action, tf.int32), seed)
+        drawn = self._drawn(obs, tf.cast(action, tf.int32), seed)
         return Outcome(*map(tf.stop_gradient, drawn))
 
     def step(self, obs: Array, action: Array, rng: np.random.Generator) -> Outcome:
         seeds = rng.integers(2**30, size=(len(obs), 2), dtype=np.int32)
         return Outcome(*self._sample(obs, action.astype(np.int32), seeds))
+
+    def _drawn(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """The memory takes in what was drawn as if it were real."""
+        next_obs, *rest = self.model.sample(obs, action, seed)
+        if self.memory:
+            next_obs = tf.cast(next_obs, self.memory.spec.dtype)
+            before = apart(self.model.spec, obs)[1]
+            next_obs = together(next_obs, self.memory(before, action, next_obs))
+        return next_obs, *rest
 
 
 class RowLosses(keras.layers.Layer):
@@ -68,14 +89,16 @@ class RowLosses(keras.layers.Layer):
 
 
 class ModelTrainer:
-    """Fits a model to real transitions."""
+    """Fits a model, and the memory that it reads, to real transitions."""
 
     def __init__(self, dynamics: LearnedDynamics, lr: float) -> None:
         self._model, self._losses = dynamics.model, RowLosses(dynamics.model)
-        self._members = dynamics.members
+        self._members, self._memory = dynamics.members, dynamics.memory
+        learners = [self._model, self._memory] if self._memory else [self._model]
+        self.trainable = [weight for each in learners for weight in each.trainable_weights]
         self._optimizer = Adam(lr, beta_2=0.99, last_beta_2=0.999)
-        self._optimizer.build(self._model.trainable_weights)
-        self.compiled = Compiled(self._updates, xla=self._model.xla)
+        self._optimizer.build(self.trainable)
+        self.compiled = Compiled(self._updates, xla=all(each.xla for each in learners))
         self._tags: list[str] = []
 
     def variables(self) -> dict[str, list[Any]]:
@@ -91,7 +114,12 @@ class ModelTrainer:
             member.note_evidence(steps, np.unique(rewards))
 
     def update(
-        self, transitions: Transitions, lr: float, count: int = 1, weight: Array | None = None
+        self,
+        transitions: Transitions,
+        lr: float,
+        count: int = 1,
+        weight: Array | None = None,
+        histories: Histories | None = None,
     ) -> tuple[Array, dict[str, float]]:
         """Makes `count` updates on equal shares of the transitions.
 
@@ -99,7 +127,7 @@ class ModelTrainer:
         """
         weight = np.ones(transitions.size, np.float32) if weight is None else weight
         batches = [x.reshape(count, -1, *x.shape[1:]) for x in (*transitions[:5], weight)]
-        losses, logged = self.compiled(np.array(lr, np.float32), *batches)
+        losses, logged = self.compiled(np.array(lr, np.float32), *batches, *histories or ())
         values = logged.numpy().mean(axis=0).tolist()
         metrics = dict(zip(self._tags, values, strict=True))
         watched = [metrics[tag] for tag in (*LOSS_TAGS, "Model/gradient_norm")]
@@ -114,12 +142,13 @@ class ModelTrainer:
         with logger.gathering() as logged:
             self._model.observe(columns[0], columns[3])
             with tf.GradientTape() as tape:
+                if self._memory:
+                    columns[0], _ = self._memory.filled(columns[0], columns[3], columns[6:])
                 each = self._losses(columns[:5], training=True)
                 losses = tf.reduce_mean(each * columns[5][:, None], axis=0)
                 total = sum(self._losses.losses, tf.reduce_sum(losses))  # with any regularisers
-        weights = self._model.trainable_weights
-        gradients = tape.gradient(total, weights)
-        self._optimizer.apply(gradients, weights)
+        gradients = tape.gradient(total, self.trainable)
+        self._optimizer.apply(gradients, self.trainable)
         logged |= {tag: [losses[place]] for place, tag in enumerate(LOSS_TAGS)}
         logged["Model/gradient_norm"] = [tf.linalg.global_norm(gradients)]
         self._tags = list(logged)

@@ -51,6 +51,29 @@ def join(parts: Sequence[tf.Tensor]) -> tf.Tensor:
     return tf.concat([flattened(tf.bitcast(part, tf.uint8)) for part in parts], axis=1)
 
 
+def apart(spec: Spec, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """Returns the stored observations in a batch of states, and any memories."""
+    if not spec.memory:
+        return states, None
+    seen, own = tf.stop_gradient(states[:, : -spec.memory]), spec.observation
+    return tf.reshape(tf.cast(seen, own.dtype), (-1, *own.shape)), states[:, -spec.memory :]
+
+
+def together(obs: tf.Tensor, memory: tf.Tensor) -> tf.Tensor:
+    """The inverse of `apart`."""
+    return tf.concat([flattened(tf.cast(obs, tf.float32)), memory], axis=1)
+
+
+def standardised(memory: tf.Tensor) -> tf.Tensor:
+    mean, variance = tf.nn.moments(memory, axes=[1], keepdims=True)
+    return (memory - mean) * tf.math.rsqrt(variance + 1e-5)
+
+
+def action_columns(spec: Spec, action: tf.Tensor) -> tf.Tensor:
+    """Makes actions one-hot, unless they are already, with a memory beside them."""
+    return action if action.shape.rank == 2 else tf.one_hot(action, spec.num_actions)
+
+
 def agent_pose(spec: Spec, obs: tf.Tensor) -> tf.Tensor:
     """Returns 4 * (x * height + y) + heading for the agent in each grid."""
     cells = tf.reshape(tf.cast(obs[..., 0], tf.int32), (-1, spec.shape[0] * spec.shape[1]))

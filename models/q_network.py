@@ -11,7 +11,7 @@ from . import registry
 from .encoders import Encoder, Flat, Nature
 from .heads import action_gap, balancing, dueling, huber, layer_norm, value_bins
 from .heads.squashing import squash, unsquash
-from .inputs import split
+from .inputs import apart, split, standardised
 from .standardizer import Standardizer
 
 ILLEGAL = -1e20
@@ -23,8 +23,8 @@ class QNetwork(layers.Layer):
 
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(autocast=False)
-        self.spec = spec
-        self.seen = spec.parts[0] if spec.masked else spec
+        self.spec, self.seen = spec, spec.unmasked
+        self.state_spec = config.state_spec(spec)
         main, *others = self.seen.leaves
         self.encoder = registry.load("type_extractor", config.type_extractor, Encoder)(main, config)
         self.side_encoders = [(Nature if p.kind == "pixels" else Flat)(p, config) for p in others]
@@ -63,7 +63,7 @@ class QNetwork(layers.Layer):
                 self.to_scale(tf.constant([config.return_min, config.return_max]))
             )
             self.bins = tf.linspace(low, high, config.value_bins)
-        self(tf.zeros((1, *spec.shape), spec.dtype))
+        self(tf.zeros((1, *self.state_spec.shape), self.state_spec.dtype))
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         """The layers build themselves in the first call."""
@@ -95,7 +95,7 @@ class QNetwork(layers.Layer):
     def masked(self, values: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
         if not self.spec.masked:
             return values
-        legal = split(self.spec, obs)[1] > 0
+        legal = split(self.spec, apart(self.state_spec, obs)[0])[1] > 0
         return tf.where(legal | ~tf.reduce_any(legal, axis=1, keepdims=True), values, ILLEGAL)
 
     def values(self, outputs: tf.Tensor) -> tf.Tensor:
@@ -114,7 +114,7 @@ class QNetwork(layers.Layer):
 
     def observe(self, transitions: Transitions) -> None:
         """Shows real steps to the encoder, and updates the scale of each vector."""
-        parts, following = self.spec.split(transitions.obs), self.spec.split(transitions.next_obs)
+        parts, following = map(self.state_spec.split, (transitions.obs, transitions.next_obs))
         self.encoder.study(transitions._replace(obs=parts[0], next_obs=following[0]))
         for place, standardizer in self.standardizers.items():
             standardizer.observe(parts[int(place)])
@@ -129,6 +129,7 @@ class QNetwork(layers.Layer):
 
     def features(self, obs: tf.Tensor) -> tf.Tensor:
         """Returns the last hidden layer, from which `outputs` are read."""
+        obs, memory = apart(self.state_spec, obs)
         parts = split(self.seen, split(self.spec, obs)[0] if self.spec.masked else obs)
         for place, standardizer in self.standardizers.items():
             parts[int(place)] = standardizer(parts[int(place)])
@@ -137,6 +138,8 @@ class QNetwork(layers.Layer):
         if others:
             pairs = zip(self.entries, (x, *others), strict=True)
             x = tf.concat([entry(part) for entry, part in pairs], axis=1)
+        if memory is not None:
+            x = tf.concat([x, standardised(memory)], axis=1)
         for depth, dense in enumerate(self.hidden):
             x = tf.nn.relu(self.norms[depth](dense(x)) if self.norms else dense(x))
         return x

@@ -1,4 +1,4 @@
-"""The encoders and world models by name. Checking a name does not import TensorFlow."""
+"""The encoders, world models and memories by name. Checking one does not import TensorFlow."""
 
 from typing import Any, NamedTuple
 
@@ -37,14 +37,20 @@ REGISTRY = {
         "mlp": Entry("world_models:FlatModel", ("grid", "discrete", "vector")),
         "pixels": Entry("world_models:PixelModel", ("pixels",)),
     },
+    "memory": {
+        "lru": Entry("memory:LRU", ("grid", "discrete", "vector", "pixels")),
+        "gru": Entry("memory:GRU", ("grid", "discrete", "vector", "pixels")),
+    },
 }
 
 
 def check_networks(config: Config, spec: Spec) -> None:
-    """Checks the encoder, and the world model if the run learns one."""
+    """Checks the encoder, and the world model and memory if the run has them."""
     check("type_extractor", config.type_extractor, spec.main)
     if config.learns_model:
         check("world_model", config.world_model, spec.main)
+    if config.remembers:
+        check("memory", config.memory, spec.main)
 
 
 def check(setting: str, name: str, spec: Spec) -> None:

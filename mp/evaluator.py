@@ -41,6 +41,7 @@ class Evaluator:
         self._notebook = notebook or Notebook()
         self._policy, self._source, self._watch = Policy(game, agent), source, watch
         self._game, self._config = game, agent.config
+        self._spec, self._to_states = agent.spec, agent.to_states
         self._arguments: dict[str, Arguments] = game.splits | {VALIDATION: game.validation_split()}
         self._scorers = {
             name: Scorer(game, each, watch, alone=agent.config.envs_per_explorer == 1)
@@ -50,7 +51,7 @@ class Evaluator:
 
     def get_ready(self) -> None:
         """Does ahead what the final evaluation would start with, while it has nothing to do."""
-        config, agent, spec = self._config, self._policy.agent, self._game.spec
+        config, agent, spec = self._config, self._policy.agent, self._spec
         most = min(config.final_episodes, config.envs_per_explorer)
         for split in self._game.splits if self._game.has_layouts and most > 1 else ():
             self._held_out(split, config.final_episodes)
@@ -72,7 +73,7 @@ class Evaluator:
         if task.final and self._game.may_keep_state and not self._notebook.failures:
             # The trial played at random, and a curriculum may wait for a policy that succeeds.
             steps, act = steps_of_a_copy(config), self._policy.scored()
-            replays.require_unchanging(self._game, self._watch, steps, act)
+            replays.require_unchanging(self._game, self._watch, steps, act, self._to_states)
         estimate, earned = np.array([(e.estimate, e.discounted) for e in greedy["train"]]).T
         return Scores(
             greedy={split: summarise(episodes) for split, episodes in greedy.items()},
@@ -117,10 +118,11 @@ class Evaluator:
             ended=note,
             at_once=1 if in_turn else notebook.at_once(scorer.most),
             critic=critic if split == "train" else None,
+            to_states=self._to_states,
         )
 
     def _test_model(self, split: str, task: Score) -> dict[str, float]:
-        spec, count, rng = self._game.spec, self._config.final_episodes, np.random.default_rng(0)
+        spec, count, rng = self._spec, self._config.final_episodes, np.random.default_rng(0)
 
         def act(obs: Array) -> Array:
             greedy = self._policy.greedy(obs)
@@ -135,7 +137,7 @@ class Evaluator:
         if self._game.has_layouts and envs > 1:  # its environments are light
             envs = max(envs, min(steps // _MODEL_TEST_WALK, 64))
         collector = Collector(
-            self._game, envs, levels.__next__, self._arguments[split], self._watch
+            self._game, envs, levels.__next__, self._arguments[split], self._watch, self._to_states
         )
         with closing(collector):
             while left := steps - sum(piece.size for piece in pieces):

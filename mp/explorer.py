@@ -15,8 +15,8 @@ class Explorer:
         self, game: Game, agent: DQN, levels: LevelSource, seed: int, watch: Watch | None = None
     ) -> None:
         self.agent = agent
-        envs = agent.config.envs_per_explorer
-        self.collector = Collector(game, envs, levels.training(seed).__next__, watch=watch)
+        envs, level = agent.config.envs_per_explorer, levels.training(seed).__next__
+        self.collector = Collector(game, envs, level, watch=watch, to_states=agent.to_states)
         self.collector.ended = agent.end_episodes
 
     def close(self) -> None:

@@ -16,7 +16,7 @@ _LIMITS = ("steps_stop", "steps_max", "episodes_max")
 _ENCODING = ("read_as", "action_mask")
 _Q_NETWORK = (
     *("type_extractor", "size_hidden", "layer_norm", "dueling"),
-    *("value_bins", "squash_values", "normalize"),
+    *("value_bins", "squash_values", "normalize", "memory", "size_memory"),
 )
 _MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck", "gaussians")
 

@@ -125,6 +125,7 @@ class Recorder:
         def framed(obs: Array) -> Array:
             return np.pad(self._game.picture(obs), ((3, 3), (3, 3), (0, 0)), constant_values=255)
 
+        real = self._agent.spec.observed_steps(real)
         rows = (real.obs, real.next_obs, imagined.next_obs)
         image = np.vstack([np.hstack([framed(obs) for obs in row[shown]]) for row in rows])
         tag = "Model/before_then_real_then_imagined"

@@ -28,18 +28,22 @@ def run(request: tuple[Config, Path | None]) -> None:
     learner, actor = prepare_agent(game, config, 0, resume_from), make_actor(game, config)
     weights.load(actor, weights.publish(learner))
     weights.own_state(learner)
-    steps = Transitions.empty(game.spec, _STEPS)
+    steps = Transitions.empty(actor.spec, _STEPS)
     with closing(TrackedEnv(game, {}, game.trials.watch)) as env:
         first = next(filter(None, (env.reset({"seed": seed}) for seed in itertools.count())))
-        steps.obs[:] = steps.next_obs[:] = encode(game, [first])
+        steps.obs[:] = steps.next_obs[:] = actor.to_states.first(encode(game, [first]))
     actor.checked_actions("choose_actions", actor.choose_actions(steps.obs, 0.5), steps.obs)
 
     learner.replay.add(steps)
-    batch, _ = learner.replay.sample(config.size_batch, 1.0, config.gamma, config.n_step)
-    learner.q_update.compiled.trace(np.zeros(3, np.float32), *(column[None] for column in batch))
+    batch, *_, histories = learner.replay.sample(
+        config.size_batch, 1.0, config.gamma, config.n_step
+    )
+    columns = [*(column[None] for column in batch), *(histories or ())]
+    learner.q_update.compiled.trace(np.zeros(3, np.float32), *columns)
     if learner.model_trainer:
-        columns = *steps[:5], np.ones(_STEPS, np.float32)
-        learner.model_trainer.compiled.trace(np.zeros((), np.float32), *(x[None] for x in columns))
+        rows, weight, _, histories = learner.replay.sample_for_model(_STEPS, by_surprise=False)
+        columns = [*(column[None] for column in (*rows[:5], weight)), *(histories or ())]
+        learner.model_trainer.compiled.trace(np.zeros((), np.float32), *columns)
     if isinstance(learner, Dyna) and isinstance(actor, Dyna) and actor.dynamics:
         starts = learner.rollout_starts(_STEPS)
         actor.imagine(checked("rollout_starts", starts, steps.obs.shape, steps.obs.dtype), 1, 0.5)

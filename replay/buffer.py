@@ -1,17 +1,32 @@
 """Replay, on cpprb. No other module imports cpprb."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import cpprb
 import numpy as np
 
 from ..errors import require_finite
-from ..specs import Array, Batch, Spec, Stream, Transitions
+from ..specs import Array, Batch, Histories, Spec, Stream, Transitions
 from . import n_step as returns
 from . import priorities as prioritizing
 from . import rewarded as rewarding
 from . import surprise
 from .frames import FrameStore
+
+
+class Draw(NamedTuple):
+    rows: Batch
+    indexes: Array
+    ends: Array  # the last step of each return
+    histories: Histories | None = None
+
+
+class ModelDraw(NamedTuple):
+    rows: Transitions
+    weight: Array  # undoes the draw's bias
+    indexes: Array
+    histories: Histories | None = None
 
 
 class Replay:
@@ -34,7 +49,8 @@ class Replay:
         self._capacity, self._rng, self._alpha, self._seeded = capacity, rng, alpha, seeded
         self.cut_tolerance = cut_tolerance
         """An n-step return ends before an action whose regret is greater, unless it is None."""
-        self._frames = FrameStore(spec, capacity) if spec.main.kind == "pixels" else None
+        repeats = spec.main.kind == "pixels" and not spec.memory
+        self._frames = FrameStore(spec, capacity) if repeats else None
         self._blank = Transitions.empty(spec)._asdict()
         columns = {
             name: {"shape": blank.shape[1:] or 1, "dtype": blank.dtype}
@@ -81,27 +97,34 @@ class Replay:
         for place in range(min(stream.envs, chunk.size)):
             before = ends.pop((stream.number, stream.first + place), None)
             if before is not None and self.added - before <= self._capacity:
-                self._successors[before % self._capacity] = first + place - before
+                self._join(before, first + place)
         over = chunk.terminated | chunk.truncated
         for place in range(max(chunk.size - stream.envs, 0), chunk.size):
             if not over[place]:
                 ends[stream.number, stream.first + place + stream.envs] = first + place
 
     def sample(
-        self, count: int, beta: float, gamma: float, n_step: int, rewarded: float = 0.0
-    ) -> tuple[Batch, Array]:
-        """Returns rows drawn by priority, in random order, and their indexes."""
+        self,
+        count: int,
+        beta: float,
+        gamma: float,
+        n_step: int,
+        rewarded: float = 0.0,
+        batches: int = 1,
+    ) -> Draw:
+        """Returns `count` rows in all, drawn by priority, for so many `batches` in turn."""
         indexes = self._draw(count)
         odds = rewarding.favour(indexes, self._odds, self.rewards, rewarded, self._rng)
-        weight = prioritizing.weights(odds, beta)
+        indexes = self._regrouped(indexes, odds, batches)
+        weight, reach = prioritizing.weights(odds(indexes), beta), self._reach(indexes, n_step)
         steps = returns.Steps(self._rewards, self._successors, self._regrets)
-        ends, reward, discount = returns.follow(steps, indexes, gamma, n_step, self.cut_tolerance)
+        ends, reward, discount = returns.follow(steps, indexes, gamma, reach, self.cut_tolerance)
         first = self._fetch(indexes)
         last = self._fetch(ends) if n_step > 1 else first
         discount[last["terminated"]] = 0
         obs = self._frames.get(indexes, 0) if self._frames else first["obs"]
         next_obs = self._frames.get(ends, 1) if self._frames else last["next_obs"]
-        return Batch(obs, first["action"], reward, discount, next_obs, weight), indexes
+        return Draw(Batch(obs, first["action"], reward, discount, next_obs, weight), indexes, ends)
 
     def update_priorities(self, indexes: Array, errors: Array) -> None:
         # One NaN would make cpprb sample a single row for ever, and raise nothing.
@@ -119,20 +142,23 @@ class Replay:
         return self.get(self._rng.integers(self._filled(), size=count))
 
     def sample_for_model(
-        self, count: int, by_surprise: bool, rewarded: float = 0.0, beta: float = 1.0
-    ) -> tuple[Transitions, Array, Array]:
-        """Returns single steps, the weights that undo the draw's bias, and their indexes.
-
-        That of `by_surprise` is always undone, and that of `rewarded` by the power `beta`.
-        """
+        self,
+        count: int,
+        by_surprise: bool,
+        rewarded: float = 0.0,
+        beta: float = 1.0,
+        batches: int = 1,
+    ) -> ModelDraw:
+        """Weights undo the bias of `by_surprise` wholly, and `rewarded`'s by the power `beta`."""
         if by_surprise:
             indexes, odds = surprise.draw(self._surprises[: self._filled()], count, self._rng)
         else:
             odds = np.ones(self._filled(), np.float32)
             indexes = self._rng.integers(len(odds), size=count)
         favoured = rewarding.favour(indexes, odds.__getitem__, self.rewards, rewarded, self._rng)
-        weight = (odds[indexes] / favoured) ** beta / odds[indexes]
-        return self.get(indexes), weight.astype(np.float32), indexes
+        indexes = self._regrouped(indexes, favoured, batches)
+        weight = (odds[indexes] / favoured(indexes)) ** beta / odds[indexes]
+        return ModelDraw(self._stored(indexes), weight.astype(np.float32), indexes)
 
     def update_surprises(self, indexes: Array, losses: Array) -> None:
         self._surprises[indexes] = surprise.of(losses)
@@ -151,6 +177,9 @@ class Replay:
         indexes = np.asarray(indexes)
         if len(indexes) and not 0 <= indexes.min() <= indexes.max() < len(self):
             raise IndexError(f"the buffer holds indexes 0 to {len(self) - 1}")
+        return self._stored(indexes)
+
+    def _stored(self, indexes: Array) -> Transitions:
         rows = self._fetch(indexes)
         if self._frames:
             rows |= {"obs": self._frames.get(indexes, 0), "next_obs": self._frames.get(indexes, 1)}
@@ -194,6 +223,17 @@ class Replay:
             self.added += len(indexes)
             self._rewards[indexes] = columns["reward"]
         return indexes
+
+    def _join(self, before: int, step: int) -> None:
+        """Both are counted as `added` is."""
+        self._successors[before % self._capacity] = step - before
+
+    def _regrouped(self, indexes: Array, odds: rewarding.Odds, batches: int) -> Array:
+        """A subclass may swap draws for others of the same odds."""
+        return indexes
+
+    def _reach(self, indexes: Array, n_step: int) -> int | Array:
+        return n_step
 
     def _filled(self) -> int:
         if not len(self):

@@ -33,15 +33,15 @@ class Steps(NamedTuple):
 
 
 def follow(
-    steps: Steps, firsts: Array, gamma: float, n_step: int, tolerance: float | None
+    steps: Steps, firsts: Array, gamma: float, n_step: int | Array, tolerance: float | None
 ) -> tuple[Array, Array, Array]:
     """Returns the index of each return's last step, its rewards' sum, and its discount."""
     ends, reward = firsts, steps.rewards[firsts]
     discount, goes_on = np.full(len(firsts), gamma, np.float32), np.ones(len(firsts), bool)
     most = np.inf if tolerance is None else tolerance
-    for _ in range(n_step - 1):
+    for taken in range(1, np.max(n_step)):
         following = (ends + steps.successors[ends]) % len(steps.rewards)
-        goes_on &= (following != ends) & (steps.regrets[following] <= most)
+        goes_on &= (taken < n_step) & (following != ends) & (steps.regrets[following] <= most)
         ends = np.where(goes_on, following, ends)
         reward += goes_on * discount * steps.rewards[ends]
         discount[goes_on] *= gamma

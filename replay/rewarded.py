@@ -7,6 +7,8 @@ import numpy as np
 from ..settings.part import Part
 from ..specs import Array
 
+Odds = Callable[[Array | slice], Array]
+"""Gives the relative chances with which some steps are drawn."""
 _GLANCE = 256  # rewards, of which the median is the usual one
 PART = Part(
     name="Rewarded steps",
@@ -24,20 +26,16 @@ PART = Part(
 
 
 def favour(
-    indexes: Array,
-    odds: Callable[[Array | slice], Array],
-    rewards: Array,
-    share: float,
-    rng: np.random.Generator,
-) -> Array:
+    indexes: Array, odds: Odds, rewards: Array, share: float, rng: np.random.Generator
+) -> Odds:
     """Replaces about `share` of the indexes, which were drawn by `odds`.
 
-    Returns their odds now, on the same scale.
+    Returns every step's odds now, on the same scale.
     """
     usual = np.median(rewards[:: len(rewards) // _GLANCE + 1]) if share else 0
     if not share or not len(candidates := np.flatnonzero(rewards != usual)):
-        return odds(indexes)
+        return odds
     replaced = rng.random(len(indexes)) < share
     indexes[replaced] = rng.choice(candidates, replaced.sum())
     each = odds(slice(len(rewards))).sum() / len(candidates)
-    return np.asarray((1 - share) * odds(indexes) + share * each * (rewards[indexes] != usual))
+    return lambda rows: (1 - share) * odds(rows) + share * each * (rewards[rows] != usual)

@@ -42,6 +42,12 @@ def refuse(known: Mapping[str, Any], schema: Schema) -> None:
             lambda _: plugin and plugin.imagines is None,
             "method: {method} must subclass dyna_dqn.agents.dyna.Dyna or dyna_dqn.agents.dqn.DQN",
         ),
+        ("size_memory", lambda size: size % 2, "size_memory must be even, not {size_memory}"),
+        (
+            "memory learn_dyna_model",
+            lambda memory, learned: memory != "none" and imagines and not learned,
+            "Dyna* (learn_dyna_model 0) steps from an observation alone: give --memory none",
+        ),
         ("value_bins", lambda bins: bins == 1, "value_bins must be 0 or at least 2"),
         (
             "value_bins return_min return_max",

@@ -38,6 +38,10 @@ def _wrappers(raw: Any) -> list[Any]:
     return wrappers
 
 
+def _memory(raw: Any) -> str:
+    return "none" if str(raw).lower() in ("none", "0", "false", "off") else values.code(raw)
+
+
 def _reading(raw: Any) -> str | dict[str, str]:
     if isinstance(raw, Mapping) or str(raw).lstrip().startswith("{"):
         return {part: str(kind).lower() for part, kind in values.mapping(raw).items()}
@@ -126,6 +130,13 @@ class NetworkSettings:
         "centred, egocentric, propagation, conv, set, mlp, tracking, nature, impala, module:Class",
         reader=values.code,
     )
+    memory: str = setting(
+        "none",
+        "none, lru, gru or module:Class, for a partly hidden game",
+        reader=_memory,
+        off="none",
+    )
+    size_memory: int = setting(128, "numbers in the memory", least=4, most=8192, of="memory")
     size_hidden: int = setting(128, "units in each hidden layer", least=1, most=8192)
     layer_norm: bool = setting(True, "normalise the hidden layers", off=False)
     balance_inputs: bool = setting(True, "normalise each part of an observation alike", off=False)
@@ -239,6 +250,12 @@ class ReplaySettings:
         least=0,
         most=1,
         off=0.0,
+    )
+    memory_episodes: int = setting(
+        8, "episodes, or windows of them, in a batch", least=1, most=1024, of="memory"
+    )
+    memory_window: int = setting(
+        256, "the most steps along which the memory is trained", least=2, most=65_536, of="memory"
     )
     priority_alpha: float = setting(
         0.6, "the exponent on priorities", least=0, most=1, of=_PRIORITIZED
@@ -419,7 +436,7 @@ GROUPS = (
 
 COMMON = (
     *("method", "preset", "game", "seed", "comments", "logdir", "steps_stop", "inline", "eager"),
-    *("env_kwargs", "type_extractor", "lr", "gamma", "updates_per_step", "world_model"),
+    *("env_kwargs", "type_extractor", "memory", "lr", "gamma", "updates_per_step", "world_model"),
     *("horizon", "imagined_share", "eval_every_steps", "num_explorers", "overwrite"),
 )
 """What plain `--help` shows, besides `--config`."""

@@ -128,8 +128,50 @@ MAZE_AS_A_GRID = {
     name: MAZE[name] for name in ("steps_stop", "gamma", "eval_episodes", "final_episodes")
 }
 
+# A batch needs a pass along its episodes, so updates are few. Imagined states are
+# short-lived, and copies of Q are recent, since the meaning of a memory drifts as it learns.
+MEMORY: dict[str, Any] = {
+    "lr": 2e-3,
+    "lr_model": 3e-3,
+    "lr_final_share": 0.05,
+    "size_batch": 128,
+    "size_batch_model": 128,
+    "updates_per_step": 0.125,
+    "model_updates_per_step": 0.0625,  # no history comes twice, so more would learn luck by heart
+    "thin_model_updates": False,
+    "model_warmup": 100,
+    "updates_per_call": 8,
+    "target_every": 16,
+    "average_over": 0,
+    "publish_every": 8,
+    "horizon": 3,
+    "imagined_per_step": 6.0,
+    "imagined_share": 0.5,
+    "size_buffer_imagined": 2000,
+    "rearranged_starts": 0.0,
+    "detours": False,
+}
+PIXELS_WITH_MEMORY = {
+    "memory_window": 32,
+    "memory_episodes": 2,
+    "size_batch": 32,
+    "size_batch_model": 32,
+}
+
 DECIDED = frozenset(
-    (*GRID, *DISCRETE, *VECTOR, *PIXELS, *MAZE, "detours", "clip_rewards", "eval_epsilon")
+    (
+        "memory",
+        *MEMORY,
+        *PIXELS_WITH_MEMORY,
+        *GRID,
+        *DISCRETE,
+        *VECTOR,
+        *PIXELS,
+        *MAZE,
+        "detours",
+        "clip_rewards",
+        "eval_epsilon",
+    )
 )
 """Every setting that some game's preset has."""
 
@@ -170,7 +212,7 @@ def plain_model(spec: Spec) -> dict[str, Any]:
     """A large grid, or several parts that are not all categories, get a plain model."""
     main = spec.main
     size = math.prod(main.shape[:2]) * sum(main.classes) * (main.kind == "grid")
-    several = bool((spec.parts[0] if spec.masked else spec).parts)
+    several = bool(spec.unmasked.parts)
     if size > _MOST_FOR_A_MIXTURE or (several and not spec.categorical):
         return {"world_model": _PLAIN_MODELS[main.kind]} | _other_width(spec)
     return {}
@@ -188,6 +230,9 @@ def chosen(of_game: Mapping[str, Any], spec: Spec, given: Mapping[str, Any]) -> 
     if given.get("world_model", "mixture") != "mixture":
         found |= _other_width(spec)
     found["detours"] = bool(given.get("novelty", found.get("novelty")))
-    if given.get("preset") == "textbook":
+    textbook = given.get("preset") == "textbook"
+    if given.get("memory", "none" if textbook else found.get("memory", "none")) != "none":
+        found |= MEMORY | (PIXELS_WITH_MEMORY if spec.main.kind == "pixels" else {})
+    if textbook:
         found |= TEXTBOOK | {"type_extractor": _PLAIN_ENCODERS[spec.main.kind]}
     return found

@@ -97,6 +97,11 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         )
     if config.dyna_source == "env":
         yield ("rearranged_starts",), "dyna_source is env"
+    if config.remembers:
+        yield (
+            ("rearranged_starts", "detours"),
+            "a state with a memory is never rearranged or met twice",
+        )
     if config.value_bins:
         yield ("huber_delta", "huber_final"), "value_bins are learned by cross-entropy"
         yield ("action_gap",), "value_bins have no room for it"

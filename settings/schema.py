@@ -19,14 +19,15 @@ ADDED = frozenset(
         *("huber_final", "cut_tolerance", "anneal_share", "gaussians", "real_finish"),
         *("epsilon_unrewarded", "preset", "double_q", "detours", "uncertainty_cut"),
         *("thin_model_updates", "balance_inputs"),
+        *("memory", "size_memory", "memory_episodes", "memory_window"),
     )
 )
 """The settings that the first release's config.yaml lacks. Each new setting belongs here."""
-PLUGGABLE = ("method", "type_extractor", "world_model")
+PLUGGABLE = ("method", "type_extractor", "world_model", "memory")
 """The settings that may name a class with settings of its own."""
 _RESERVED = (
     *("config", "help", "version", "file", "seeds", "parallel", "executor", "dry_run"),  # flags
-    *("ablate", "settled"),
+    *("ablate", "settled", "remembers", "state_spec"),
     *(
         "given",
         "references",

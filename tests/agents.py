@@ -45,7 +45,7 @@ class FakeModelTrainer:
     def note_evidence(self, steps, rewards):
         pass
 
-    def update(self, transitions, lr, count=1, weight=None):
+    def update(self, transitions, lr, count=1, weight=None, histories=None):
         self.batches += [
             transitions.take(part) for part in np.arange(transitions.size).reshape(count, -1)
         ]

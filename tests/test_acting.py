@@ -88,7 +88,7 @@ def test_n_step_returns_cross_chunks_and_explorers(envs, size):
         chunk, _ = (explorer := explorers[turn % 2]).collect(always(0), size, size)
         replay.add(chunk, regrets=np.zeros(chunk.size))
         replay.link(explorer.stream(chunk), chunk)
-    batch, _ = replay.sample(1000, 1.0, 1.0, 3)
+    batch, *_ = replay.sample(1000, 1.0, 1.0, 3)
     assert (batch.reward == 7 * (3 - batch.obs[:, 1])).all()
     assert (batch.next_obs == np.c_[batch.obs[:, 0], np.full(1000, 3)]).all()
 

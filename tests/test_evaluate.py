@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from dyna_dqn import api, seeds
+from dyna_dqn.agents.policy import Policy
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.experiments import saved_run
 from dyna_dqn.experiments.evaluate import scores as scorecard
 from dyna_dqn.main import main
 from dyna_dqn.store.run_folder import RunFolder
+from tests.agents import fake_actor
 
 
 class Scripted:
@@ -101,7 +103,9 @@ def test_the_share_of_optimal_actions_counts_decisions():
         marks.append(len(marks) != 2)  # the third decision is the only bad one
         return np.array([best.argmax() if marks[-1] else best.argmin()])
 
-    assert scorecard.score(game, game.config, {}, act, [0])["optimal_actions"] == 1 - 1 / len(marks)
+    policy = Policy(game, fake_actor(game.spec, game.config))
+    policy.greedy = act
+    assert scorecard.score(policy, 0, {}, [0])["optimal_actions"] == 1 - 1 / len(marks)
 
 
 def test_the_table(run, capsys):

@@ -63,7 +63,7 @@ def test_an_n_step_return_never_includes_a_later_exploring_action():
     agent = fake_learner(GAME.spec, GAME.config.replace(learn_dyna_model=False, n_step=2))
     agent.q_values = lambda obs: np.eye(3)[[2] * len(obs)]
     agent.observe_imagined(rows, 0)
-    batch, first = agent.imagined_replay.sample(2000, 1.0, 0.5, 2)
+    batch, first, *_ = agent.imagined_replay.sample(2000, 1.0, 0.5, 2)
     second = first + rows.successor[first]
     last = np.where(rows.action[second] == 2, second, first)
     assert (batch.next_obs == rows.next_obs[last]).all()

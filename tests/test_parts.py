@@ -92,7 +92,12 @@ def test_every_part_can_be_described_in_both_formats(describe):
     every = "--novelty .5 --persistence 3 --plan_explore 1 --plan_budget 4 --size_ensemble 2"
     every += " --rearranged_starts .5 --prioritized_model 1 --n_step 2 --squash_values 1"
     every += " --normalize 1 --layer_norm 1 --dueling 1"
-    variants = "--huber_delta 1", "--value_bins 11", "--game MiniGrid-DoorKey-5x5-v0"
+    variants = (
+        "--huber_delta 1",
+        "--value_bins 11",
+        "--game MiniGrid-DoorKey-5x5-v0",
+        "--memory gru",
+    )
     for form, heading in (("markdown", r"^### (.*)"), ("latex", r"paragraph\{(.*?)\.\}")):
         text = "".join(describe(*f"{every} {x} --format {form}".split()) for x in variants)
         assert set(re.findall(heading, text, re.M)) == {part.name for part in PARTS}

@@ -271,7 +271,7 @@ def test_uncut_returns_run_through_exploring_actions(method, linked):
     steps = Transitions.empty(spec, 2000)
     steps.successor[:1000], steps.action[1500:] = 1000, 1
     agent.observe_imagined(steps, 0)
-    batch, places = agent.imagined_replay.sample(4000, 1.0, 0.5, 2)
+    batch, places, *_ = agent.imagined_replay.sample(4000, 1.0, 0.5, 2)
     assert (batch.discount[places < 1000] == 0.25).mean() == pytest.approx(linked, abs=0.05)
 
 

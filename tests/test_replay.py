@@ -24,7 +24,7 @@ def buffer(capacity=4, alpha=0.5, spec=SPEC, **options):
 
 
 def shares(replay):
-    batch, _ = replay.sample(20_000, 1.0, 0.9, 1)
+    batch, *_ = replay.sample(20_000, 1.0, 0.9, 1)
     return np.bincount(batch.obs[:, 0].astype(int)) / 20_000
 
 
@@ -47,14 +47,14 @@ def test_alpha_0_is_uniform_with_no_weights():
 
 
 def test_at_beta_1_the_weights_undo_the_bias():
-    batch, _ = prioritized().sample(20_000, 1.0, 0.9, 1)
+    batch, *_ = prioritized().sample(20_000, 1.0, 0.9, 1)
     totals = np.bincount(batch.obs[:, 0].astype(int), batch.weight) / 20_000
     assert totals == pytest.approx([0.25] * 4, abs=0.02)
 
 
 def test_held_indexes_survive_the_next_sample():
     replay = prioritized()
-    batch, indexes = replay.sample(50, 1.0, 0.9, 1)
+    batch, indexes, *_ = replay.sample(50, 1.0, 0.9, 1)
     replay.sample(50, 1.0, 0.9, 1)
     assert (indexes == batch.obs[:, 0]).all()
 
@@ -74,7 +74,7 @@ def test_n_step_returns_stop_at_termination_and_bootstrap_at_truncation():
     rows.successor[:4] = 2
     rows.terminated[4] = rows.truncated[5] = True
     replay.add(rows, regrets=np.zeros(6))
-    batch, _ = replay.sample(300, 1.0, 0.5, 2)
+    batch, *_ = replay.sample(300, 1.0, 0.5, 2)
     found = {tuple(row) for row in np.c_[batch.obs, batch.reward, batch.discount, batch.next_obs]}
     assert found == {
         *((0, 2, 0.25, 2.5), (2, 4, 0, 4.5), (4, 4, 0, 4.5)),
@@ -87,7 +87,7 @@ def test_an_n_step_return_ends_before_an_action_that_q_no_longer_takes():
     rows.reward[:], rows.successor[:3] = [1, 2, 4, 8], 1
 
     def returns():
-        batch, indexes = replay.sample(100, 1.0, 1.0, 4)
+        batch, indexes, *_ = replay.sample(100, 1.0, 1.0, 4)
         return dict(zip(indexes.tolist(), batch.reward.tolist(), strict=True))
 
     replay.add(rows, regrets=np.array([1, 0, 0, 1]))
@@ -108,7 +108,7 @@ def test_a_model_draws_unusual_rewards_often_and_weights_them_back(usual, by_sur
     rows.reward[:] = usual + (np.arange(100) == 7)
     replay.add(rows)
     replay.update_surprises(np.arange(100), np.linspace(0, 5, 100))
-    drawn, weight, _ = replay.sample_for_model(20_000, by_surprise, rewarded=0.3)
+    drawn, weight, *_ = replay.sample_for_model(20_000, by_surprise, rewarded=0.3)
     assert drawn.reward.mean() - usual == pytest.approx(0.307, abs=0.02)
     assert np.average(drawn.reward - usual, weights=weight) == pytest.approx(0.01, abs=0.001)
 
@@ -185,7 +185,7 @@ def test_favouring_a_rare_reward_leaves_its_mean_as_it_is_whatever_its_priority(
     rows.reward[0] = 1
     replay.add(rows)
     replay.update_priorities(np.arange(10_000), np.r_[error, np.linspace(0.1, 3, 9999)])
-    batch, _ = replay.sample(20_000, 1.0, 0.9, 1, rewarded=0.125)
+    batch, *_ = replay.sample(20_000, 1.0, 0.9, 1, rewarded=0.125)
     assert batch.reward.mean() == pytest.approx(0.125, abs=0.01)
     assert np.average(batch.reward, weights=batch.weight) == pytest.approx(1e-4, rel=0.1)
 
@@ -196,6 +196,6 @@ def test_surprising_steps_are_drawn_often_and_weighted_back():
     replay = Replay(spec, 100, np.random.default_rng(0), alpha=0)
     replay.add(Transitions.empty(spec, 100))
     replay.update_surprises(np.arange(100), 20.0 * (np.arange(100) == 7))
-    _, weight, indexes = replay.sample_for_model(20_000, by_surprise=True)
+    _, weight, indexes, _ = replay.sample_for_model(20_000, by_surprise=True)
     assert (indexes == 7).mean() == pytest.approx(0.503, abs=0.01)
     assert weight[indexes == 7].sum() / weight.sum() == pytest.approx(0.01, abs=0.001)

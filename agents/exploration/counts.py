@@ -68,12 +68,12 @@ class Counts(Way):
 
     def least_visited(self, dynamics: Dynamics, obs: Array, rng: np.random.Generator) -> Array:
         """Asks a model where each action leads."""
-        count = self._spec.num_actions
+        count, seen = self._spec.num_actions, self._spec.observed
         before = obs.repeat(count, axis=0)
         outcome = dynamics.step(before, np.tile(range(count), len(obs)), rng)
         tries = self._tried[self._places(np.concatenate([obs, outcome.next_obs]))]
         wear = _wear(tries[:, len(obs) :].sum(axis=2))
-        wear += _STAYING * (outcome.next_obs == before).reshape(len(before), -1).all(axis=1)
+        wear += _STAYING * (seen(outcome.next_obs) == seen(before)).reshape(len(before), -1).all(1)
         return self._least(obs, wear.reshape(-1, count), tries[:, : len(obs)], rng)
 
     def _least(self, obs: Array, wear: Array, tries: Array, rng: np.random.Generator) -> Array:
@@ -82,7 +82,8 @@ class Counts(Way):
 
     def _places(self, obs: Array) -> Array:
         """Returns [3, batch]: where each observation, situation and surroundings are counted."""
-        views = [obs, *self._views(obs)] if self._spec.main.kind == "grid" else [obs] * 3
+        seen = self._spec.observed(obs)
+        views = [seen, *self._views(obs)] if self._spec.main.kind == "grid" else [seen] * 3
         slots = [hashes(view, salt) % len(self._tried) for salt, view in enumerate(views)]
         return np.array(slots)
 

@@ -43,10 +43,10 @@ class ModelLearning:
             return False
         size, lr = count * config.size_batch_model, config.lr_model * agent.schedules.lr_factor
         with agent.metrics.timing("Time/learner_model"):
-            batch, weight, indexes = agent.replay.sample_for_model(
-                size, config.prioritized_model, config.rewarded_share, agent.schedules.beta
+            batch, weight, indexes, histories = agent.replay.sample_for_model(
+                size, config.prioritized_model, config.rewarded_share, agent.schedules.beta, count
             )
-            losses, logged = self._trainer.update(batch, lr, count, weight)
+            losses, logged = self._trainer.update(batch, lr, count, weight, histories)
             agent.replay.update_surprises(indexes, losses)
         agent.metrics.means(logged.items())
         self.trust.note_training(logged["Loss/model_reward"])

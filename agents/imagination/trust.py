@@ -111,7 +111,8 @@ class Trust:
         self, spec: Spec, dynamics: Dynamics, fresh: Transitions, rng: np.random.Generator
     ) -> tuple[Outcome, dict[str, float]]:
         """Takes in fresh real rows. Returns what the model made of them, and its accuracy."""
-        first, second = (dynamics.step(fresh.obs, fresh.action, rng) for _ in range(2))
+        first, second = (_observed(spec, dynamics, fresh, rng) for _ in range(2))
+        asked, fresh, spec = fresh, spec.observed_steps(fresh), spec.observation
         self.rows += fresh.size
         self.note_rewards(fresh.reward)
         # Early on the model improves fast, so the averages are short.
@@ -129,7 +130,7 @@ class Trust:
         lucky = np.zeros(fresh.size, bool)
         # Only a model of discrete observations is cheap enough to ask again.
         if spec.main.kind == "discrete" and any(d.is_noisy for d in self.discrepancies[:2]):
-            lucky = _missed_by_luck(dynamics, first, second, fresh, rng)
+            lucky = _missed_by_luck(dynamics, first, second, asked, rng)
         self._compare(spec, first, second, fresh, rate, lucky)
         if spec.main.kind == "grid":
             now = drifts(spec, first.next_obs, fresh)
@@ -196,6 +197,13 @@ class Trust:
         return (next_obs, reward, ended), repeats / fresh.size
 
 
+def _observed(
+    spec: Spec, dynamics: Dynamics, rows: Transitions, rng: np.random.Generator
+) -> Outcome:
+    outcome = dynamics.step(rows.obs, rows.action, rng)
+    return outcome._replace(next_obs=spec.observed(outcome.next_obs))
+
+
 def _missed_by_luck(
     dynamics: Dynamics,
     first: Outcome,
@@ -245,10 +253,10 @@ def appraise(
     spec: Spec, dynamics: Dynamics, rows: Transitions, rng: np.random.Generator
 ) -> dict[str, float]:
     """Returns a model's accuracy and its `observation_error` on one set of real rows."""
-    first = dynamics.step(rows.obs, rows.action, rng)
-    right = accuracy(spec, first, rows, float(np.abs(rows.reward).max()) or 1.0)
     some = slice(None, None, math.ceil(rows.size / _SAMPLED_TWICE))
-    second = dynamics.step(rows.obs[some], rows.action[some], rng)
+    first, second = (_observed(spec, dynamics, each, rng) for each in (rows, rows.take(some)))
+    rows, spec = spec.observed_steps(rows), spec.observation
+    right = accuracy(spec, first, rows, float(np.abs(rows.reward).max()) or 1.0)
     missed, copying = misses(spec, first.next_obs[some], second.next_obs, rows.take(some))
     trust = Trust(rows=rows.size, model_miss=missed, copy_miss=copying)
     return right | {"observation_error": trust.observation_error, "transitions": rows.size}

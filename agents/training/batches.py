@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...replay.buffer import Replay
-from ...specs import Array, Batch
+from ...specs import Array, Batch, Histories
 from .schedules import Schedules
 
 
@@ -23,15 +23,22 @@ class Batches:
     ) -> None:
         self._sources = [source for source in sources if source.places]
         drawn = [
-            buffer.sample(count * places, schedules.beta, gamma, schedules.n_step, rewarded)
+            buffer.sample(count * places, schedules.beta, gamma, schedules.n_step, rewarded, count)
             for buffer, places, rewarded in self._sources
         ]
-        self._indexes = [indexes for _, indexes in drawn]
-        columns = zip(*(batch for batch, _ in drawn), strict=True)
+        self._indexes = [each.indexes for each in drawn]
+        columns = zip(*(each.rows for each in drawn), strict=True)
         self.rows = Batch(
             *(np.hstack([x.reshape(count, -1, *x.shape[1:]) for x in each]) for each in columns)
         )
         """As [count, batch, ...]. Every update has its places' worth from each source."""
+        self.histories: Histories | None = drawn[0].histories
+        """Of the real rows, which come first. Imagined ones bring their memories with them."""
+        if self.histories:
+            places = self.histories.places
+            others = (0, 0), (0, self.rows.action.shape[1] - places.shape[1]), (0, 0)
+            places = np.pad(places, others, constant_values=-1)
+            self.histories = self.histories._replace(places=places)
 
     def revise(self, errors: Array, regrets: Array) -> None:
         """Tells each buffer what the updates made of its rows. Both are [count, batch]."""

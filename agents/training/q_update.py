@@ -12,8 +12,9 @@ from ...config import Config
 from ...errors import UsageError, require_finite
 from ...models.adam import Adam
 from ...models.compiled import Compiled, each_in_turn, means
+from ...models.memory import Memory
 from ...models.q_network import QNetwork
-from ...specs import Array, Batch
+from ...specs import Array, Batch, Histories
 from ..losses import regret
 from . import averaging
 
@@ -31,18 +32,25 @@ class QUpdate:
         trainable: list[Any],
         td_target: Target,
         loss: Loss,
+        memory: Memory | None = None,
     ) -> None:
         self._config, self._trainable = config, trainable
         self._online, self._target, self._policy = networks
-        self._td_target, self._loss = td_target, loss
+        self._td_target, self._loss, self._memory = td_target, loss, memory
         self.optimizer = Adam(config.lr, epsilon=1e-6)
         self.optimizer.build(trainable)
         self._follow(1.0, 1.0)
-        self.compiled = Compiled(self._updates, xla=self._online.xla)
+        self.compiled = Compiled(self._updates, xla=self._online.xla and (not memory or memory.xla))
         self._tags: list[str] = []
 
     def __call__(
-        self, batches: Batch, lr: float, done: int, lag: float = 1.0, huber_delta: float = math.inf
+        self,
+        batches: Batch,
+        lr: float,
+        done: int,
+        lag: float = 1.0,
+        huber_delta: float = math.inf,
+        histories: Histories | None = None,
     ) -> tuple[Array, Array, dict[str, float]]:
         """Makes one update for each of [updates, batch, ...] batches, after `done` earlier ones.
 
@@ -55,7 +63,7 @@ class QUpdate:
         rates = np.array([lr, copy, averaging.rate(config.average_over, count, done, lag)], "f4")
         if config.huber_delta:
             self._online.huber_delta.assign(huber_delta)
-        errors, regrets, values = self.compiled(rates, *batches)
+        errors, regrets, values = self.compiled(rates, *batches, *histories or ())
         metrics = dict(zip(self._tags, values.numpy().mean(axis=0).tolist(), strict=True))
         # A ReLU turns NaN into 0, so ruined weights can go on giving a finite loss.
         watched = [metrics["Loss/q"], metrics["Q/gradient_norm"]]
@@ -65,16 +73,22 @@ class QUpdate:
     def _updates(self, rates: tf.Tensor, *batches: tf.Tensor) -> list[tf.Tensor]:
         lr, copy, average = tf.unstack(rates)
         self.optimizer.learning_rate = lr
-        results = each_in_turn(self._update, Batch(*batches), results=3)
+        results = each_in_turn(self._update, list(batches), results=3)
         self._follow(copy, average)
         return results
 
-    def _update(self, batch: Batch) -> tuple[tf.Tensor, ...]:
+    def _update(self, columns: list[tf.Tensor]) -> tuple[tf.Tensor, ...]:
+        batch, histories = Batch(*columns[:6]), columns[6:]
+        with tf.GradientTape() as tape:
+            if histories:
+                assert self._memory
+                obs, next_obs = self._memory.filled(batch.obs, batch.next_obs, histories)
+                batch = batch._replace(obs=obs, next_obs=tf.stop_gradient(next_obs))
         # The compiler shares this pass with the loss's.
         behind = regret(self._online.q_values(batch.obs), batch.action)
         with logger.gathering() as logged:
             target = _shaped("td_target", self._td_target(batch), batch.reward.shape)
-            with tf.GradientTape() as tape:
+            with tape:
                 loss, error = self._loss(batch, target)
                 _shaped("loss, as its first value,", loss, ())
                 loss = sum(self._online.losses, loss)  # an encoder's regularisers

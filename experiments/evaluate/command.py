@@ -70,10 +70,7 @@ def evaluate(
     policy = saved.load()
 
     def scores(budget: int) -> dict[str, Any]:
-        return {
-            split: score(saved.game, saved.config, own, policy.scored(budget), levels)
-            for split, own in arguments.items()
-        }
+        return {split: score(policy, budget, own, levels) for split, own in arguments.items()}
 
     answer = {
         "game": saved.config.game,

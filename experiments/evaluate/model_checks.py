@@ -19,16 +19,18 @@ STEPS, EPSILON, DEPTH, SAMPLES, BINS = 2000, 0.3, 10, 64, 10
 
 def measure(policy: Policy, arguments: Arguments, levels: Sequence[int]) -> dict[str, Any]:
     game, rng, seeds = policy.game, np.random.default_rng(0), itertools.cycle(levels)
+    spec, to_states = policy.agent.spec, policy.agent.to_states
 
     def act(obs: Array) -> Array:
-        return epsilon_greedy(game.spec, obs, policy.greedy(obs), EPSILON, rng)
+        return epsilon_greedy(spec, obs, policy.greedy(obs), EPSILON, rng)
 
     watch = Watch(policy.config.stall_timeout)
-    with closing(Collector(game, 1, lambda: {"seed": next(seeds)}, arguments, watch)) as real:
+    real = Collector(game, 1, lambda: {"seed": next(seeds)}, arguments, watch, to_states)
+    with closing(real):
         steps = real.collect(act, STEPS, STEPS)[0]
     expected = forecast(policy.dynamics, steps.obs, steps.action, SAMPLES, rng)
     return {
-        "by_depth": by_depth(game.spec, policy.dynamics, steps, rng),
+        "by_depth": by_depth(spec, policy.dynamics, steps, rng),
         "ending": calibration(expected.terminated, steps.terminated),
         "reward": calibration(expected.reward, steps.reward),
     }

@@ -6,23 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ...config import Config
-from ...envs.collection import Act, Watch
-from ...envs.game import Arguments, Game
+from ...agents.policy import Policy
+from ...envs.collection import Watch
+from ...envs.game import Arguments
 from ...envs.scoring import Scorer, summarise
 from ...specs import Array
 from .. import statistics
 
 
 def score(
-    game: Game, config: Config, arguments: Arguments, act: Act, levels: Sequence[int]
+    policy: Policy, budget: int, arguments: Arguments, levels: Sequence[int]
 ) -> dict[str, Any]:
     """Returns the means of summary.json, and beside each its `_std` and `_interval`."""
+    game, config, act = policy.game, policy.config, policy.scored(budget)
+    to_states = policy.agent.to_states
     optimal: list[bool] = []
 
     def watched(obs: Array) -> Array:
         actions = act(obs)
-        for each, action in zip(obs, actions, strict=True):
+        for each, action in zip(to_states.spec.observed(obs), actions, strict=True):
             if (best := game.optimal_actions(each)) is not None and best.any():
                 optimal.append(bool(best[action]))
         return actions
@@ -31,7 +33,9 @@ def score(
         Scorer(game, arguments, Watch(config.stall_timeout), alone=config.envs_per_explorer == 1)
     ) as scorer:
         seeded = [{"seed": seed} for seed in levels]
-        episodes = scorer.play(watched, seeded, repeatable=not config.eval_epsilon)
+        episodes = scorer.play(
+            watched, seeded, repeatable=not config.eval_epsilon, to_states=to_states
+        )
     card = summarise(episodes)
     returns, successes = [e.total_reward for e in episodes], [bool(e.success) for e in episodes]
     judged, several = card["success"] is not None, len(episodes) > 1

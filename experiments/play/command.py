@@ -69,7 +69,7 @@ def play(saved: SavedRun, settings: PlaySettings) -> None:
     model_name = "Imagined" if saved.config.learns_model else "Imagined, by the true dynamics"
 
     episodes: list[dict[str, Any]] = []
-    with closing(Stage(game, arguments)) as stage:
+    with closing(Stage(game, arguments, policy.agent.to_states)) as stage:
         moments = (m for level in levels for m in stage.play(act, model, level, settings.max_steps))
         frames = screen.frames(_noted(moments, episodes), fps, model_name)
         if not gif:

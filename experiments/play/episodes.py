@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.collection import Act, TrackedEnv, encode
+from ...envs.collection import Act, TrackedEnv, Trail, encode
 from ...envs.game import Arguments, Game
 from ...errors import UsageError
-from ...specs import Array, Dynamics, Episode
+from ...specs import Array, Dynamics, Episode, States
 from . import pictures
 
 _RENDERING = {"render_mode": "rgb_array"}
@@ -37,8 +37,8 @@ class Moment(NamedTuple):
 
 
 class Stage:
-    def __init__(self, game: Game, arguments: Arguments) -> None:
-        self._game = game
+    def __init__(self, game: Game, arguments: Arguments, to_states: States | None = None) -> None:
+        self._game, self._to_states = game, to_states or States(game.spec)
         self._renders = _renders(game, arguments)
         self._differs: bool | None = None
         self._env = TrackedEnv(game, arguments | _RENDERING if self._renders else arguments)
@@ -51,7 +51,8 @@ class Stage:
         game, rng = self._game, np.random.default_rng(0)
         if not (first := self._env.reset({"seed": level})):
             return
-        obs = dream = encode(game, [first])
+        obs, spec, trail = encode(game, [first]), self._to_states.spec, Trail(self._to_states)
+        dream = self._to_states.first(obs)
         real = View(self._picture(obs), 0.0)
         imagined = View(pictures.observation(game, obs[0]), 0.0) if model else None
         if imagined and self._differs is None:  # once, so that every frame has the same size
@@ -63,13 +64,14 @@ class Stage:
         yield Moment(level, 0, None, 0.0, real, imagined, observed(obs))
         seen = {obs.tobytes()}
         for step in itertools.count(1):
-            action = act(obs)
+            action = act(trail.see(obs))
             raw, reward, terminated, episode = self._env.step(int(action[0]))
+            trail.took(int(action[0]), terminated=terminated)
             if real.total_reward + reward != self._env.total_reward:  # a wrapper has reshaped it
                 reward = self._env.total_reward - real.total_reward
             obs = encode(game, [raw])
             ending = _ending(episode, terminated)
-            if not ending and game.repeats_are_loops:
+            if not ending and game.repeats_are_loops and not spec.memory:
                 ending = "stuck in a loop" if obs.tobytes() in seen else ""
                 seen.add(obs.tobytes())
             ending = ending or ("cut short" if step == limit else "")
@@ -78,7 +80,9 @@ class Stage:
                 dream, rewards, ended, _ = model.step(dream, action, rng)
                 total = imagined.total_reward + float(rewards[0])
                 imagined = View(
-                    pictures.observation(game, dream[0]), total, "ended" * bool(ended[0])
+                    pictures.observation(game, spec.observed(dream)[0]),
+                    total,
+                    "ended" * bool(ended[0]),
                 )
             taken = game.actions.plain(int(action[0]))
             yield Moment(level, step, taken, reward, real, imagined, observed(obs))

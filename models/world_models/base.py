@@ -13,6 +13,7 @@ from ...errors import UsageError
 from ...specs import Array, Spec
 from .. import noise
 from ..heads.value_bins import two_hot
+from ..inputs import action_columns
 from ..plugin import Network
 from .codecs import Codec, codec_for
 from .evidence import POWERS, REWARD_BINS, Evidence
@@ -27,7 +28,7 @@ class WorldModel(Network):
 
     takes_context = False
     """Whether `action` may have more columns after the one-hot ones, which tell of the other
-    parts of the observation."""
+    parts of the observation, or of the memory."""
     takes_parts = False
     """Whether it predicts all the parts of an observation by itself."""
 
@@ -54,7 +55,7 @@ class WorldModel(Network):
 
     def call(self, obs: tf.Tensor, action: tf.Tensor, training: bool = False) -> Any:
         """Returns the prediction and the summary."""
-        prediction, summary = self.predict(obs, tf.one_hot(action, self.spec.num_actions), training)
+        prediction, summary = self.predict(obs, action_columns(self.spec, action), training)
         if not self.if_ended.built:
             self._consequences(summary, self.codec.change(obs, obs))
         return prediction, summary

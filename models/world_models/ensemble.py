@@ -62,7 +62,7 @@ class Ensemble(WorldModel):
         outcomes = [member.sample(obs, action, compared)[:3] for member in self.members]
         distances = [self._distance(*pair) for pair in itertools.combinations(outcomes, 2)]
         outcomes = [member.sample(obs, action, shared)[:3] for member in self.members]
-        chosen = tf.random.stateless_uniform(tf.shape(action), own, 0, len(outcomes), tf.int32)
+        chosen = tf.random.stateless_uniform(tf.shape(action)[:1], own, 0, len(outcomes), tf.int32)
         columns = (tf.stack(column, axis=1) for column in zip(*outcomes, strict=True))
         picked = [tf.gather(column, chosen, batch_dims=1) for column in columns]
         return *picked, tf.add_n(distances) / len(distances)

@@ -7,7 +7,7 @@ from keras import layers
 from ...config import Config
 from ...specs import Spec
 from .. import noise
-from ..inputs import join, split
+from ..inputs import action_columns, join, split
 from ..plugin import Network
 from .base import WorldModel
 from .sampling import draw, likely
@@ -64,5 +64,5 @@ class MaskedModel(WorldModel):
 
     def _logits(self, mask: tf.Tensor, action: tf.Tensor, following: tf.Tensor) -> tf.Tensor:
         """The last mask and action tell of anything that the observation hides."""
-        before = tf.cast(mask, tf.float32), tf.one_hot(action, self.spec.num_actions)
+        before = tf.cast(mask, tf.float32), action_columns(self.spec, action)
         return self.legality(tf.concat([self.inner.codec.digest(following), *before], axis=1))

@@ -11,7 +11,7 @@ from ...config import Config
 from ...errors import UsageError
 from ...specs import Spec
 from .. import noise
-from ..inputs import join, split
+from ..inputs import action_columns, join, split
 from .base import WorldModel
 from .codecs import codec_for
 from .parts import PartsCodec
@@ -34,7 +34,7 @@ class MixtureModel(WorldModel):
     """
 
     xla = True
-    takes_parts = True
+    takes_context = takes_parts = True
 
     def __init__(self, spec: Spec, config: Config) -> None:
         if not spec.categorical:
@@ -65,7 +65,7 @@ class MixtureModel(WorldModel):
         [batch, components] for the cause, and then [batch, features] that sum the step up."""
         parts, logits = split(self.spec, obs), {}
         planes = [table.planes(part) for table, part in zip(self.tables, parts, strict=True)]
-        actions = tf.one_hot(action, self.spec.num_actions, axis=0)
+        actions = tf.transpose(action_columns(self.spec, action))
         summary = tf.concat([actions, *self._flat(planes)], axis=0)
         if self.cells is not None:
             logits[0], summary = self.cells(planes[0], summary)

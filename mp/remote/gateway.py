@@ -32,11 +32,11 @@ class Gateway:
     def __init__(self, context: Context, spec: Spec, server: Server) -> None:
         config = context.config
         self._context, self._channels, self._server = context, context.channels, server
-        self._limit = vetting.size_limit(config, spec)
+        self._limit = vetting.size_limit(config, config.state_spec(spec))
         self._roster = Roster(
             context.channels,
             server.send,
-            spec,
+            config.state_spec(spec),
             config.stall_timeout,
             lives=config.atari_protocol == "100k",
         )
@@ -138,7 +138,9 @@ def run(context: Context) -> None:
     address = Address.parse(config.listen, "listen")
     key_file = keys.path_for(config)
     spec = open_game(config).spec
-    server = Server(address, keys.read_or_make(key_file), vetting.size_limit(config, spec))
+    server = Server(
+        address, keys.read_or_make(key_file), vetting.size_limit(config, config.state_spec(spec))
+    )
     try:
         context.channels.reports.put(
             Notice(f"Listening for remote explorers on {address}. Their key is {shown(key_file)}")

@@ -29,6 +29,8 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
         imagined_row, saved_row = 2 * obs, 0
     else:
         row = imagined_row = saved_row = 2 * obs  # saving copies the buffer
+    if config.remembers:  # only real replay stores bare observations
+        imagined_row = 2 * config.state_spec(spec).nbytes
     explorers = config.real_explorers + config.dyna_explorers
     in_flight = config.size_chunk * config.real_explorers
     in_flight += config.rollouts_per_order * config.horizon * config.dyna_explorers
@@ -45,6 +47,8 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
         "size_batch": config.size_batch * (6 * obs * config.updates_per_call + activations),
         "size_batch_model": config.learns_model * config.size_batch_model * activations,
         "size_chunk, rollouts_per_order and horizon": 8 * obs * in_flight,
+        "memory_window and memory_episodes": config.remembers * _window_bytes(config, spec),
+        "size_memory": config.remembers * 4 * copies * 6 * config.size_memory**2,
         "size_hidden": 4 * copies * config.size_hidden**2,
         "type_extractor": _encoder_bytes(config, spec, copies),
         "size_model": models * 4 * copies * 2 * config.size_model**2,
@@ -56,6 +60,12 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
 def _inputs(spec: Spec) -> int:
     """Returns the size of one observation as floats, with classes one-hot."""
     return math.prod(spec.shape[:-1]) * (sum(spec.classes) or spec.shape[-1])
+
+
+def _window_bytes(config: Config, spec: Spec) -> int:
+    floats = sum(map(_inputs, spec.leaves)) + 8 * config.size_memory
+    step = 3 * spec.nbytes * config.updates_per_call + 4 * _ACTIVATIONS * floats
+    return config.memory_episodes * config.memory_window * step
 
 
 def _encoder_bytes(config: Config, spec: Spec, copies: int) -> float:

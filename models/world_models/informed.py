@@ -1,0 +1,47 @@
+"""Lets any world model read a memory."""
+
+import tensorflow as tf
+
+from ...config import Config
+from ...specs import Spec
+from ..inputs import apart, standardised
+from ..plugin import Network
+from .base import WorldModel
+
+
+class InformedModel(WorldModel):
+    """Takes states, and draws observations. The memory reaches the model as columns of `action`."""
+
+    def __init__(self, spec: Spec, config: Config, inner: WorldModel) -> None:
+        Network.__init__(self, spec, config)  # the inner model has the heads
+        self.inner, self.xla = inner, inner.xla
+
+    def call(self, obs: tf.Tensor, action: tf.Tensor) -> object:  # type: ignore[override]
+        return self.inner(*self._told(obs, action))
+
+    def observe(self, obs: tf.Tensor, next_obs: tf.Tensor) -> None:
+        self.inner.observe(apart(self.spec, obs)[0], apart(self.spec, next_obs)[0])
+
+    def row_losses(
+        self,
+        obs: tf.Tensor,
+        action: tf.Tensor,
+        reward: tf.Tensor,
+        next_obs: tf.Tensor,
+        terminated: tf.Tensor,
+    ) -> tf.Tensor:
+        following = apart(self.spec, next_obs)[0]
+        return self.inner.row_losses(*self._told(obs, action), reward, following, terminated)
+
+    def log_prob(
+        self, obs: tf.Tensor, action: tf.Tensor, next_obs: tf.Tensor, terminated: tf.Tensor
+    ) -> tf.Tensor:
+        following = apart(self.spec, next_obs)[0]
+        return self.inner.log_prob(*self._told(obs, action), following, terminated)
+
+    def sample(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        return self.inner.sample(*self._told(obs, action), seed)
+
+    def _told(self, states: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        obs, memory = apart(self.spec, states)
+        return obs, tf.concat([tf.one_hot(action, self.spec.num_actions), standardised(memory)], 1)
