@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import InitVar, dataclass
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 from .errors import UsageError
 from .runtime import log
-from .settings import contradictions, groups, presets, values
+from .settings import contradictions, groups, phases, presets, values
 from .settings.groups import GROUPS
 from .settings.schema import ADDED, FIELDS, PLUGGABLE, TEXTBOOK, Schema
 from .settings.values import Declaration
@@ -19,7 +20,7 @@ __all__ = ["FIELDS", "GROUPS", "Config", "experiment_changes", "parse_setting", 
 
 _GAME_NAMES = values.declarations(groups.GameSettings).keys()
 _MAY_BE_AUTO = ("read_as", "action_mask")  # config.yaml gets what was found, never `auto`
-_SHAPE_THE_PRESET = {*_GAME_NAMES, "preset", "novelty", "value_bins", *PLUGGABLE}
+_SHAPE_THE_PRESET = {*_GAME_NAMES, "preset", "novelty", "value_bins", "offline_updates", *PLUGGABLE}
 _OF_THE_GAME = {*presets.DECIDED, *_MAY_BE_AUTO, "max_episode_steps"}
 
 
@@ -53,6 +54,7 @@ class Config(
         """The names that the user set, as against those that a default or preset filled in."""
         schema = Schema.named_in(settings.items())
         given = dict(schema.parse(*pair) for pair in _unbind(settings).items())
+        names, given = frozenset(given), _implied(given) | given
         resolved = {name: copy.deepcopy(each.default) for name, each in schema.fields.items()}
         if _source:
             resolved |= {
@@ -65,7 +67,7 @@ class Config(
             resolved = {name: x for name, x in resolved.items() if name not in _OF_THE_GAME}
             vars(self)["_asked"] = given
         known = {n: x for n, x in given.items() if self._asked is None or n not in _MAY_BE_AUTO}
-        self._fill(schema, resolved | known, frozenset(given))
+        self._fill(schema, resolved | known, names)
         if _source:
             self._follow(_source)
 
@@ -80,7 +82,7 @@ class Config(
         if (given := self._asked) is not None:
             found = preset(given)
             usual = {name: copy.deepcopy(FIELDS[name].default) for name in _OF_THE_GAME}
-            meant = given | {name: found[name] for name in _MAY_BE_AUTO}
+            meant = given | {name: found[name] for name in (*_MAY_BE_AUTO, "env_kwargs")}
             whole = copy.copy(self)  # so that a contradiction is refused at every reading
             whole._fill(self.schema, usual | found | meant | {"_asked": None}, self.given)
             vars(self).update(vars(whole))
@@ -93,7 +95,8 @@ class Config(
         if not anew and names & {"steps_stop", "gamma"}:  # which a preset reads
             self.settled()
         if anew or self._asked is not None:
-            kept = self._asked or {name: getattr(self, name) for name in self.given}
+            asked: dict[str, Any] = self._asked or {}
+            kept = {name: asked[name] if asked else getattr(self, name) for name in self.given}
             fields = Schema.named_in((kept | changes).items()).fields
             return type(self)(**{name: kept[name] for name in kept.keys() & fields} | changes)
         parsed, other = dict(self.schema.parse(*pair) for pair in changes.items()), copy.copy(self)
@@ -158,10 +161,27 @@ class Config(
         """With `num_explorers` 0, every real step is left to remote explorers."""
         return max(1, self.num_explorers - self.dyna_explorers) if self.num_explorers else 0
 
-    def progress(self, real_steps: int, episodes: int) -> float:
-        """Returns how far the run is towards its nearest limit, from 0 to 1."""
+    @property
+    def init_path(self) -> str:
+        return (self.init_from or "").replace("{seed}", str(self.seed))
+
+    @property
+    def takes_replay(self) -> bool:
+        return bool(self.init_from) and "replay" in self.init_parts
+
+    def progress(self, real_steps: int, episodes: int, updates: float = math.inf) -> float:
+        """Returns how far the run is towards its nearest limit, from 0 to 1.
+
+        Offline updates count as the real steps that would earn so many.
+        """
         by_episodes = episodes / self.episodes_max if self.episodes_max else 0.0
-        return min(1.0, max(real_steps / self.step_limit, by_episodes))
+        online = (
+            min(1.0, max(real_steps / self.step_limit, by_episodes)) if self.step_limit else 1.0
+        )
+        if not (offline := self.offline_updates):
+            return online
+        share = offline / (offline + self.updates_per_step * self.step_limit)
+        return 1 - share * max(1 - updates / offline, 0) - (1 - share) * (1 - online)
 
     def _fill(self, schema: Schema, settings: Mapping[str, Any], given: frozenset[str]) -> None:
         vars(self).update(settings, schema=schema, given=given)
@@ -210,14 +230,32 @@ def preset(given: Mapping[str, Any]) -> dict[str, Any]:
     asked = _TrialSettings(**{name: given[name] for name in names})
     game = open_game(asked)
     imagines = Schema.named_in(given.items()).imagines(given.get("method", "DQN_Dyna"))
-    return game.preset_for(given, imagines=imagines) | game.settle()
+    found = game.preset_for(given, imagines=imagines) | {"env_kwargs": asked.env_kwargs}
+    if asked.dataset:
+        from .envs.logged.sources import open_source
+
+        found["size_buffer"] = open_source(asked.dataset).steps + FIELDS["size_buffer"].default
+    return found | game.settle()
+
+
+def _implied(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the settings that follow from others, whatever the game."""
+    if given.get("phases"):
+        return {"steps_stop": phases.ends(given["phases"])[-1]}
+    if given.get("dataset") and given.get("game", groups.NO_GAME) == groups.NO_GAME:
+        return {"game": groups.NO_GAME, "steps_stop": 0}
+    return {}
 
 
 def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the preset that a run with these settings would have, for `--help`."""
     if not given:
         return presets.MAZE
-    return {name: x for name, x in preset(given).items() if name not in _MAY_BE_AUTO}
+    return {
+        name: x
+        for name, x in preset(_implied(given) | dict(given)).items()
+        if name not in _MAY_BE_AUTO
+    }
 
 
 def parse_setting(key: str, raw: Any) -> tuple[str, Any]:

@@ -16,6 +16,7 @@ from dyna_dqn.version import __version__
 COMMANDS = {
     "evaluate": ("experiments.evaluate.command", "RUN      score a checkpoint"),
     "play": ("experiments.play.command", "RUN      watch a policy, or save a GIF"),
+    "collect": ("experiments.collect.command", "RUN      write a Minari dataset"),
     "describe": ("experiments.describe.command", "[RUN]    print the algorithm as a run uses it"),
     "sweep": ("experiments.sweep.command", "         train many seeds and settings"),
     "tune": ("experiments.tune.command", "FILE     search settings, equally for every arm"),

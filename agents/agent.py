@@ -71,6 +71,8 @@ class Agent:
             self.replay, self.imagined_replay = learning.replay, learning.imagined_replay
             self.model_trainer = learning.model_trainer
             self.counters = Counters()
+            self.reads_logged = False
+            """Whether `observe` is being given logged steps."""
             self.schedules = Schedules(self.config, self.counters)
             self.limiter = RateLimiter(self.config, self.counters)
 
@@ -102,12 +104,19 @@ class Agent:
 
     def count_steps(self, steps: int, episodes: int) -> None:
         """Counts steps of any real environment. They earn updates, and move the schedules on."""
-        before = self.schedules.progress
         self.counters.real_steps += steps
         self.counters.episodes += episodes
-        self.progress = self.schedules.progress
-        self.schedules.lower_epsilon(before)
+        self._move_on()
         self.limiter.earn_updates(steps)
+
+    def revisit(self, steps: int) -> None:
+        """Offline, it stands in for so many real steps, and earns what they would."""
+        self._move_on()
+        self.limiter.earn_offline_updates(steps)
+
+    def _move_on(self) -> None:
+        before, self.progress = self.progress, self.schedules.progress
+        self.schedules.lower_epsilon(before)
 
     def take_chunk(self, transitions: Transitions, stream: Stream | None) -> None:
         """Observes a real chunk, and joins it to the one before, unless `observe` resized it."""
@@ -151,6 +160,7 @@ class Agent:
         return {
             "Other/episodes": self.counters.episodes,
             "Other/updates": self.counters.updates,
+            **({"Other/logged_steps": logged} if (logged := self.counters.logged_steps) else {}),
             "Schedule/epsilon": self.counters.epsilon,
             "Schedule/lr": self.schedules.pace.lr,
             "Schedule/priority_beta": self.schedules.beta,
@@ -159,8 +169,8 @@ class Agent:
 
     def trainable_variables(self) -> list[Any]:
         """Returns the variables that the Q update's optimizer moves."""
-        cell = None if self.model_trainer else self.memory_cell
-        return [*self.online.trainable_weights, *(cell.trainable_weights if cell else ())]
+        remembered = self.memory_cell.trainable_weights if self.memory_cell else ()
+        return [*self.online.trainable_weights, *remembered]
 
     def shared_variables(self) -> list[Any]:
         """Returns a subclass's own variables. They are saved, and sent to the copies that act."""

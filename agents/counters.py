@@ -12,6 +12,8 @@ class Counters:
     # The agent's.
     real_steps: int = 0
     episodes: int = 0
+    logged_steps: int = 0  # from a dataset or another run; none of them is among real_steps
+    worst_return: float = 0.0  # of those, if it is below 0
     updates: int = 0
     model_updates: int = 0
     imagined_steps: int = 0
@@ -47,6 +49,13 @@ class RateLimiter:
     def earn_updates(self, steps: int) -> None:
         earning = min(steps, max(0, self._counters.real_steps - self._counters.learn_from))
         self._counters.updates_owed += self._config.updates_per_step * earning
+
+    def earn_offline_updates(self, steps: int) -> None:
+        """The last call is made whole."""
+        config, counters = self._config, self._counters
+        left = config.offline_updates - counters.updates
+        most = left + -left % config.updates_per_call
+        counters.updates_owed = min(counters.updates_owed + config.updates_per_step * steps, most)
 
     def earn_model_updates(self, steps: int, effort: float) -> None:
         self._counters.model_updates_owed += self._config.model_updates_per_step * effort * steps

@@ -87,16 +87,28 @@ def describe(config: Config, game: Game) -> Description:
 
 def _textbook(config: Config, game: Game) -> Iterator[_Line]:
     yield "network", 0, "Q = Q_target = Q_policy = a new network, whose values are all 0"
-    yield None, 0, f"until {config.step_limit} real steps have been taken:"
+    if config.dataset or config.takes_replay:
+        yield None, 0, "fill the real buffer with the logged steps"
+    first = "for {offline_updates} updates, and then " if config.offline_updates else ""
+    yield None, 0, first + f"until {config.step_limit} real steps have been taken:"
     yield None, 1, "lower epsilon linearly from 1 to {epsilon_final}, by p = {epsilon_share}"
-    yield "act", 1, "take {size_chunk} real steps, epsilon-greedy in Q_policy"
-    yield None, 1, "add them to the real buffer, which keeps the last {size_buffer}"
+    if first:
+        waits = "; Q waits for the model's warm-up" * config.learns_model
+        yield None, 1, "during those updates, count {size_chunk} steps and take none" + waits
+    if config.step_limit:
+        yield "act", 1, "take {size_chunk} real steps, epsilon-greedy in Q_policy"
+        yield None, 1, "add them to the real buffer, which keeps the last {size_buffer}"
     if config.imagines:
         yield from _imagining(config, game)
     if config.learns_model:
         yield None, 1, "{model_updates_per_step} times for each real step:"
         yield "model", 2, "fit the model to {size_batch_model} real steps, with Adam at {lr_model}"
-    yield None, 1, "after step {learning_starts}, {updates_per_step} times for each real step:"
+    yield (
+        None,
+        1,
+        "after step {learning_starts}, " * (not first)
+        + "{updates_per_step} times for each real step:",
+    )
     imagined = ", a share rho = {imagined_share} of them imagined" * config.imagines
     yield "batch", 2, "draw {size_batch} steps uniformly" + imagined
     yield "target", 2, "y = r + {gamma} * (1 - d) * max Q_target(s')"

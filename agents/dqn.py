@@ -22,6 +22,7 @@ from .exploration import waiting, ways
 from .exploration.epsilon_greedy import Choice, Way
 from .losses import pick, regret
 from .targets import clipping, double_q
+from .targets.conservative import Conservatism
 from .training import normalization
 from .training.batches import Batches, Source
 from .training.q_update import QUpdate
@@ -72,7 +73,10 @@ class DQN(Agent):
         if not (len(self.replay) and self.limiter.spend_updates(count)):
             return False
         with self.metrics.timing("Time/learner_q"):
-            batches = Batches(self.batch_sources(), count, self.config.gamma, self.schedules)
+            sources = self.batch_sources()
+            batches = Batches(sources, count, self.config.gamma, self.schedules)
+            if weight := self.config.conservative:
+                self.conservatism.weigh(weight * self.schedules.caution, sources[0].places)
             errors, regrets, logged = self.q_update(
                 batches.rows, *self.schedules.pace, batches.histories
             )
@@ -96,11 +100,20 @@ class DQN(Agent):
     def loss(self, batch: Batch, target: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the number to minimise, and the [batch] TD errors."""
         outputs = self.online(batch.obs, training=True)
-        q = tf.stop_gradient(self.online.narrowed(self.online.values(outputs), batch.obs))
+        values = self.online.values(outputs)
+        q = tf.stop_gradient(self.online.narrowed(values, batch.obs))
         widened = action_gap.widened(target, regret(q, batch.action), self.online.gap)
         losses = self.online.loss(pick(outputs, batch.action), widened)
+        if self.config.conservative:
+            legal = self.online.masked(self.online.in_reward_units(values), batch.obs)
+            losses += self.conservatism.losses(legal, batch.action)
         self.log("Q/mean", pick(q, batch.action))
         return tf.reduce_mean(batch.weight * losses), target - pick(q, batch.action)
+
+    @cached_property
+    def conservatism(self) -> Conservatism:
+        with tf.init_scope():
+            return Conservatism(self.config.size_batch)
 
     @cached_property
     def q_update(self) -> QUpdate:

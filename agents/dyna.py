@@ -9,6 +9,7 @@ For each chunk of real steps:
 5. `learn`             the model trains on real transitions, and Q on both kinds
 """
 
+import numpy as np
 import tensorflow as tf
 
 from ..errors import UsageError
@@ -17,6 +18,7 @@ from ..specs import Array, Outcome, Transitions
 from .agent import checked
 from .dqn import DQN
 from .exploration.epsilon_greedy import epsilon_greedy
+from .imagination import pessimism
 from .imagination.model_user import ModelUser
 from .imagination.rollouts import Rollouts
 from .training.batches import Source
@@ -27,11 +29,8 @@ class Dyna(ModelUser, DQN):
 
     def observe(self, transitions: Transitions) -> None:
         """Tests the model on some of the fresh transitions, and only then lets it train on them."""
-        if self.model_learning:
-            self.model_learning.test(transitions)
-            self.uncertainty_limit = self.model_learning.uncertainty_limit
-        if self.model_ready and self.schedules.unfinished:
-            self.limiter.earn_imagination(transitions.size)
+        if not self.reads_logged:
+            self.test_model(transitions)
         super().observe(transitions)
         if self.model_learning:
             self.model_learning.note_evidence()
@@ -56,6 +55,10 @@ class Dyna(ModelUser, DQN):
             self.log("Dyna/uncertainty", outcome.uncertainty)
             stop = self.stop_rollouts(obs, action, outcome, depth)
             stop = checked("stop_rollouts", stop, action.shape, bool)
+            if self.halting_reward is not None:
+                outcome = pessimism.halted(obs, outcome, stop, self.halting_reward)
+                self.log("Dyna/halted_share", stop)
+                stop = np.zeros_like(stop)
             obs = rollouts.extend(obs, action, outcome, stop, last=depth == horizon - 1)
             if not len(obs):
                 break

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -57,9 +58,12 @@ def make_learner(game: Game, config: Config, seed: int) -> DQN:
             spec, capacity, rng, alpha=alpha, seeded=config.lock_step, cut_tolerance=tolerance
         )
 
-    real: Callable[..., Replay] = Replay
+    real: Callable[..., Replay] = partial(Replay, local_forgetting=config.local_forgetting)
     if remembering:
-        windows = {"episodes": config.memory_episodes, "window": config.memory_window}
+        windows: dict[str, Any] = {
+            "episodes": config.memory_episodes,
+            "window": config.memory_window,
+        }
         real = partial(EpisodeReplay, along=remembering.along, **windows)
     learning = LearningEquipment(
         online,

@@ -3,19 +3,28 @@
 from ..models import memory
 from ..models.heads import action_gap, balancing, dueling, huber, layer_norm, squashing, value_bins
 from ..models.world_models import ensemble
-from ..replay import n_step, priorities, rewarded, surprise
+from ..replay import forgetting, n_step, priorities, rewarded, surprise
 from .exploration import counts, curiosity, detours, persistence, planning, waiting
-from .imagination import rearranging, rollout_epsilon, rollouts, thinning, trust, uncertainty_cut
-from .targets import clipping, double_q
+from .imagination import (
+    pessimism,
+    rearranging,
+    rollout_epsilon,
+    rollouts,
+    thinning,
+    trust,
+    uncertainty_cut,
+)
+from .targets import clipping, conservative, double_q
 from .training import averaging, lr_decay, normalization, real_finish
 
 PARTS = (
     *(memory.PART, normalization.PART, balancing.PART, layer_norm.PART, dueling.PART),
     *(waiting.PART, detours.PART, counts.PART, curiosity.PART, persistence.PART, planning.PART),
-    *(rearranging.PART, rollout_epsilon.PART, uncertainty_cut.PART, rollouts.PART),
-    *(ensemble.PART, surprise.PART, thinning.PART),
+    *(rearranging.PART, rollout_epsilon.PART, uncertainty_cut.PART, pessimism.PART),
+    *(rollouts.PART, ensemble.PART, surprise.PART, thinning.PART, forgetting.PART),
     *(priorities.REAL, priorities.IMAGINED, rewarded.PART, trust.PART, real_finish.PART),
     *(n_step.PART, double_q.PART, clipping.FLOOR, clipping.CEILING, action_gap.PART),
-    *(squashing.PART, value_bins.PART, huber.PART, lr_decay.PART, averaging.PART),
+    *(squashing.PART, value_bins.PART, huber.PART, conservative.PART),
+    *(lr_decay.PART, averaging.PART),
 )
 """In the order in which they act."""

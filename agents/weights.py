@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -36,13 +36,26 @@ def load(agent: DQN, weights: Weights) -> None:
             unflatten(group, vector)
 
 
-def load_saved(agent: DQN, checkpoint: Checkpoint) -> None:
-    """Gives either half the weights in any checkpoint, and nothing else."""
+def load_saved(agent: DQN, checkpoint: Checkpoint, parts: Collection[str] = ("q", "model")) -> None:
+    """Gives either half the weights in any checkpoint, and nothing else.
+
+    A memory goes with either of the `parts`, since both read it.
+    """
+    owners = {"model": {"model"}, "memory": {"q", "model"}}
     for name, group in _acting_variables(agent).items():
-        if name in checkpoint or name in ("policy", "memory"):
+        if owners.get(name, {"q"}) & {*parts} and (
+            name in checkpoint or name in ("policy", "memory")
+        ):
             _assign(agent, name, group, checkpoint)
-    for network in (agent.online, agent.target) if agent.is_learner else ():
+    if not agent.is_learner:
+        return
+    for network in (agent.online, agent.target):
         unflatten(network.weights, flatten(agent.policy.weights))
+    if agent.model_trainer and agent.config.normalize:  # the two must share a reward unit
+        if "q" in parts:
+            agent.model_trainer.set_reward_unit(agent.reward_unit)
+        else:
+            agent.set_reward_unit(agent.model_trainer.reward_unit)
 
 
 def layout(agent: DQN, groups: Iterable[str]) -> dict[str, dict[str, list[int]]]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from ..settings.groups import GameSettings
-from . import factored, randdistshift, t_maze
+from ..settings.groups import NO_GAME, GameSettings
+from . import dyna_maze, factored, loca, randdistshift, t_maze  # noqa: F401
 from .game import Game
 
 __all__ = ["Game", "open_game"]
@@ -24,6 +24,8 @@ FAMILIES = (
     (t_maze.NAME, "t_maze", "TMazeGame"),
     (r"popgym-.*", "popgym_games", "POPGymGame"),
     (r"bsuite/.*", "bsuite_games", "BsuiteGame"),
+    (r"LoCA(Grid|Point)-v0", "loca", "LoCAGame"),
+    (NO_GAME, "logged.game", "LoggedGame"),
 )
 
 

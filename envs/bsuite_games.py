@@ -24,7 +24,7 @@ class _Adapted(gym.Env[Any, Any]):
     ) -> tuple[Array, dict[str, Any]]:
         """A game, and any wrapper that adds noise, keep generators that nothing else can seed."""
         super().reset(seed=seed)
-        for layer in (self._inner, getattr(self._inner, "raw_env", None)):
+        for layer in (self._inner, getattr(self._inner, "raw_env", self._inner)):
             if hasattr(layer, "_rng"):
                 layer._rng.seed(self.np_random.integers(2**32))
         return self._observe(self._inner.reset()), {}

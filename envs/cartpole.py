@@ -11,4 +11,8 @@ class CartPoleGame(Game):
         return super().preset(given, imagines=imagines) | {"steps_stop": 30_000}
 
     def return_range(self, gamma: float) -> tuple[float, float] | None:
-        return None if self.config.env_kwargs or gamma == 1 else (0.0, round(1 / (1 - gamma), 6))
+        return (
+            None
+            if self.config.env_kwargs or self.config.phases or gamma == 1
+            else (0.0, round(1 / (1 - gamma), 6))
+        )

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from ..errors import UsageError
-from ..settings import presets
+from ..settings import phases, presets
 from ..settings.groups import GameSettings, LearningSettings, ProcessSettings
 from ..specs import Array, Dynamics, Spec
 from . import actions, making, masks, normalizers, probes, splits, wrappers
@@ -46,11 +46,14 @@ class Game:
     """What to tell a user who wants more than `longest_episode`."""
     library_bytes: ClassVar[float] = 0
     """The memory that the game's library takes in each process, where that is large."""
+    is_playable: ClassVar[bool] = True
     frames: ClassVar[int] = 1
     """The default of `frame_stack`."""
 
     def __init__(self, config: GameSettings) -> None:
         self.config = config
+        self.phase = 0
+        """The place, in `phases`, of the one whose environments `make` gives."""
         stall_timeout = getattr(config, "stall_timeout", ProcessSettings.stall_timeout)
         self.trials = Trials(config.game, stall_timeout)
 
@@ -123,15 +126,21 @@ class Game:
     # Environments.
 
     def make(self, arguments: Arguments | None = None) -> Env:
-        """Returns an environment with `arguments` over `env_kwargs`, and all its wrappers."""
+        """Returns an environment with `arguments` over the phase's, and all its wrappers."""
+        arguments = self.phase_arguments | (arguments or {})
         statistics = self.statistics  # first, since a game may allow one copy at a time
         normalizers.freeze(env := self._wrapped(arguments), statistics)
         if self.limits_itself or wrappers.has_limit(env):
             return env
         return wrappers.SafetyLimit(env, settled=self.config.max_episode_steps == 0)
 
+    @property
+    def phase_arguments(self) -> Arguments:
+        return phases.arguments(self.config.phases, self.phase)
+
     def _wrapped(self, arguments: Arguments | None = None) -> Env:
-        arguments = self.config.env_kwargs | (arguments or {})
+        first = phases.arguments(self.config.phases, 0)
+        arguments = self.config.env_kwargs | first | (arguments or {})
         return making.wrapped(self.build, self.config, arguments, self._stacked)
 
     @contextmanager
@@ -191,7 +200,7 @@ class Game:
         return self.own_splits() | self.config.eval_splits
 
     def check_split(self, name: str, arguments: Arguments) -> None:
-        """Raises `UsageError` unless a network trained on this game fits the split."""
+        """Raises `UsageError` unless a network trained on this game fits the other."""
         other = self.declare(arguments)
         try:
             if leaves.of_space(other.frame).keys() != self.kinds.keys():
@@ -201,9 +210,9 @@ class Game:
                 steps = prober.observations(env, 8)
             self.encoding.encode([step.obs for step in steps]) if steps else None
         except UsageError as error:
-            if name == "train":
+            if name == "split train":
                 raise
-            raise UsageError(f"split {name} does not fit the training game: {error}") from None
+            raise UsageError(f"{name} does not fit the training game: {error}") from None
 
     def ignored_settings(self, config: Any) -> dict[str, str]:
         """Returns the settings of a `Config` that this game gives no effect, with the reasons."""

@@ -8,6 +8,7 @@ from .. import devices, runtime, seeds
 from ..config import Config
 from ..errors import UsageError, suggestion
 from ..mp.progress import warn
+from ..settings import phases
 from ..settings.values import setting
 from ..store import code_hashes
 from ..store.checkpoints import Checkpoint
@@ -15,6 +16,7 @@ from ..store.run_folder import RunFolder, open_checkpoint
 
 if TYPE_CHECKING:
     from ..agents.policy import Policy
+    from ..envs import Game
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,21 @@ class SavedRun:
     """Checks everything that it can before `load`, which imports TensorFlow."""
 
     def __init__(self, run: str, settings: SavedRunSettings) -> None:
-        from ..envs import open_game  # late, to keep Gymnasium out of --help
-
         self._settings = settings
         self.checkpoint = open_checkpoint(run, settings.checkpoint)
         self.config = Config.from_stored(self.checkpoint.meta["config"])
-        self.game = open_game(self.config)
+        self.game = _game_of(self.checkpoint, self.config)
         self.edited = warn_of_edits(self.checkpoint)
         self.eval_seed = self.config.eval_seed if settings.eval_seed is None else settings.eval_seed
         if settings.plan_budget:
             self.require_model("plan_budget")
+
+    def require_game(self) -> None:
+        if not self.game.is_playable:
+            raise UsageError(
+                "this run has a dataset and no game to play. Its summary.json has estimates, and "
+                "load_policy gives its policy"
+            )
 
     def require_model(self, flag: str) -> None:
         if not self.config.imagines:
@@ -57,9 +64,9 @@ class SavedRun:
                 f"this run has no split {split!r}: there are {', '.join(self.game.splits)}."
                 f"{suggestion(split, self.game.splits)}"
             )
-        arguments = self.game.splits[split] | self._settings.env_kwargs
+        arguments = self.game.phase_arguments | self.game.splits[split] | self._settings.env_kwargs
         changed = " with these env_kwargs" if self._settings.env_kwargs else ""
-        self.game.check_split(split + changed, arguments)
+        self.game.check_split(f"split {split}{changed}", arguments)
         return arguments
 
     def levels(self, count: int) -> range:
@@ -70,6 +77,15 @@ class SavedRun:
         # A GPU's kernels may round differently from one launch to the next.
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")
         return policy_from(self.checkpoint)
+
+
+def _game_of(checkpoint: Checkpoint, config: Config) -> "Game":
+    """In the phase that the checkpoint last trained in."""
+    from ..envs import open_game  # late, to keep Gymnasium out of --help
+
+    game = open_game(config)
+    game.phase = phases.of_step(config.phases, checkpoint.counters["real_steps"])
+    return game
 
 
 def warn_of_edits(checkpoint: Checkpoint) -> list[str]:
@@ -87,9 +103,8 @@ def policy_from(checkpoint: Checkpoint) -> "Policy":
     from ..agents import weights
     from ..agents.methods import make_actor
     from ..agents.policy import Policy
-    from ..envs import open_game
 
-    game = open_game(config := Config.from_stored(checkpoint.meta["config"]))
+    game = _game_of(checkpoint, config := Config.from_stored(checkpoint.meta["config"]))
     with runtime.keras_defaults():
         policy = Policy(game, make_actor(game, config))
     policy.agent.progress, policy.agent.model_ready = 1.0, config.imagines

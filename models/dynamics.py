@@ -104,6 +104,10 @@ class ModelTrainer:
     def variables(self) -> dict[str, list[Any]]:
         return {"model": self._model.weights, "model_optimizer": self._optimizer.variables}
 
+    @property
+    def reward_unit(self) -> float:
+        return float(self._members[0].unit)
+
     def set_reward_unit(self, unit: float) -> None:
         for member in self._members:
             member.set_reward_unit(unit)

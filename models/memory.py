@@ -31,7 +31,7 @@ PART = Part(
     "and each learns its lambda; gru is a gated recurrent unit. A batch's real steps come from K "
     "episodes, or 4 K if none has over 16 steps, along which h is worked out anew. An episode of "
     "over W steps is cut into windows of W that overlap by half, and that half only warms h up. "
-    "The model's loss trains the memory, or Q's loss if no model is learned.",
+    "Q's loss trains the memory, and so does the model's.",
     source="Orvieto et al. (2023). Resurrecting recurrent neural networks for long sequences. "
     "ICML. The windows are from Kapturowski, Ostrovski, Quan, Munos and Dabney (2019). Recurrent "
     "experience replay in distributed reinforcement learning. ICLR.",
@@ -98,12 +98,12 @@ class Memory(Network):
     def _inputs(self, action: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
         seen = self.spec.unmasked
         parts = split(seen, split(self.spec, obs)[0] if self.spec.masked else obs)
-        readers = {**self.viewers, **self.standardizers}
+        readers: dict[str, Any] = {**self.viewers, **self.standardizers}
         read = [
             readers[str(at)](x) if str(at) in readers else flattened(features(part, x))
             for at, (part, x) in enumerate(zip(seen.leaves, parts, strict=True))
         ]
-        told = tf.concat([*read, tf.one_hot(action, self.spec.num_actions)], axis=1)
+        told = tf.concat([*read, tf.one_hot(action - START, self.spec.num_actions + 1)], axis=1)
         linear, bent = tf.split(self.hidden(told), 2, axis=1)
         return self.entry(tf.concat([linear, tf.nn.relu(bent)], axis=1))
 

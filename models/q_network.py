@@ -109,8 +109,11 @@ class QNetwork(layers.Layer):
         """[batch, bins] against [batch] returns -> [batch]: squared error, or cross-entropy."""
         if self.bins is not None:
             return value_bins.loss(outputs, self.to_scale(target), self.bins)
-        target = self.to_scale(target if self.reward_unit is None else target / self.reward_unit)
+        target = self.to_scale(self.in_reward_units(target))
         return huber.loss(outputs[:, 0] - target, self.huber_delta)
+
+    def in_reward_units(self, values: tf.Tensor) -> tf.Tensor:
+        return values if self.reward_unit is None else values / self.reward_unit
 
     def observe(self, transitions: Transitions) -> None:
         """Shows real steps to the encoder, and updates the scale of each vector."""

@@ -20,6 +20,6 @@ class DynaExplorer(Explorer):
             starts, steps, episodes = walked.transitions.obs, walked.real_steps, walked.episodes
         assert starts is not None
         agent.progress, agent.model_ready = task.progress, True
-        agent.uncertainty_limit = task.uncertainty_limit
+        agent.uncertainty_limit, agent.halting_reward = task.uncertainty_limit, task.halting_reward
         rollouts = agent.imagine(starts, task.horizon, task.epsilon)
         return Chunk(rollouts.transitions, steps, episodes, rollouts.dropped, agent.metrics.drain())

@@ -58,8 +58,8 @@ class LevelSource:
             request = self._ask(arguments, level_seeds)
             yield from block
 
-    def training(self, stream: int) -> Iterator[Level]:
-        return self.levels({}, (seeds.training_level(stream, i) for i in itertools.count()))
+    def training(self, stream: int, arguments: dict[str, Any]) -> Iterator[Level]:
+        return self.levels(arguments, (seeds.training_level(stream, i) for i in itertools.count()))
 
     def _ask(self, arguments: dict[str, Any], level_seeds: Iterator[int]) -> LevelRequest:
         context, block = self._context, list(itertools.islice(level_seeds, _BLOCK))

@@ -12,9 +12,9 @@ from ..agents.imagination.trust import appraise
 from ..agents.policy import Policy
 from ..envs import Game, replays
 from ..envs.collection import Collector, Level, Watch
-from ..envs.game import Arguments
 from ..envs.scoring import Critic, Scorer, summarise
 from ..envs.splits import VALIDATION
+from ..settings import phases
 from ..specs import Array, Episode, Transitions
 from .env_generator import LevelSource
 from .game_checks import steps_of_a_copy
@@ -42,9 +42,14 @@ class Evaluator:
         self._policy, self._source, self._watch = Policy(game, agent), source, watch
         self._game, self._config = game, agent.config
         self._spec, self._to_states = agent.spec, agent.to_states
-        self._arguments: dict[str, Arguments] = game.splits | {VALIDATION: game.validation_split()}
+        self._enter(0)
+
+    def _enter(self, phase: int) -> None:
+        game, alone = self._game, self._config.envs_per_explorer == 1
+        game.phase, splits = phase, game.splits | {VALIDATION: game.validation_split()}
+        self._arguments = {name: game.phase_arguments | each for name, each in splits.items()}
         self._scorers = {
-            name: Scorer(game, each, watch, alone=agent.config.envs_per_explorer == 1)
+            name: Scorer(game, each, self._watch, alone=alone)
             for name, each in self._arguments.items()
         }
         self._levels: dict[tuple[str, int], list[Level]] = {}
@@ -66,6 +71,9 @@ class Evaluator:
         config, splits = self._config, self._game.splits
         count = config.final_episodes if task.final else config.eval_episodes
         plans, tests_model = config.plan_budget > 0, task.final and config.learns_model
+        if (phase := phases.of_step(config.phases, task.step)) != self._game.phase:
+            self.close()
+            self._enter(phase)
         self._notebook.begin(task)
         validation = summarise(self._play(VALIDATION, config.eval_episodes))
         greedy = {split: self._play(split, count) for split in splits}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .. import seeds
 from ..agents.dqn import DQN
 from ..envs import Game
 from ..envs.collection import Collector, Watch
@@ -14,10 +15,20 @@ class Explorer:
     def __init__(
         self, game: Game, agent: DQN, levels: LevelSource, seed: int, watch: Watch | None = None
     ) -> None:
-        self.agent = agent
-        envs, level = agent.config.envs_per_explorer, levels.training(seed).__next__
-        self.collector = Collector(game, envs, level, watch=watch, to_states=agent.to_states)
+        self.agent, self._game, self._source, self._seed = agent, game, levels, seed
+        self._levels, envs = levels.training(seed, {}), agent.config.envs_per_explorer
+        self.collector = Collector(
+            game, envs, lambda: next(self._levels), {}, watch, agent.to_states
+        )
         self.collector.ended = agent.end_episodes
+
+    def _enter(self, phase: int) -> None:
+        """The episodes that are under way are left unfinished."""
+        self.collector.close()
+        self.agent.end_episodes(np.arange(self.agent.config.envs_per_explorer))
+        self._game.phase = phase
+        stream = seeds.derive(self._seed, phase)
+        self._levels = self._source.training(stream, self._game.phase_arguments)
 
     def close(self) -> None:
         self.collector.close()
@@ -41,6 +52,8 @@ class Explorer:
     def collect(self, task: Collect) -> Chunk:
         agent = self.agent
         agent.progress, agent.model_ready = task.progress, task.model_ready
+        if task.phase != self._game.phase:
+            self._enter(task.phase)
         if task.visits is not None:
             for way in agent.ways_to_explore:
                 way.recall(task.visits)

@@ -21,6 +21,8 @@ def fit_to_game(config: Config, game: Game, *, resumed: bool = False) -> Config:
 
     A resumed run keeps the reading and the limit that it began with.
     """
+    if not game.is_playable:
+        return config
     if not resumed:
         _check_reading(config, game)
         _check_limit(config, game)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import devices
-from ..agents import weights
+from ..agents import logged, weights
 from ..agents.agent import checked
 from ..agents.counters import Every
 from ..agents.description import describe
@@ -21,6 +21,7 @@ from ..config import Config
 from ..envs import Game, open_game
 from ..errors import RunError, UsageError
 from ..runtime import log
+from ..settings import phases
 from ..specs import Array
 from ..store import atomic
 from ..store.checkpoints import Checkpoint, CheckpointManager
@@ -49,7 +50,9 @@ class Learner:
     ) -> None:
         self._config = config = agent.config
         self._agent, self._channels, self._beat = agent, channels, beat
-        self._counters = agent.counters
+        self._game, self._counters = game, agent.counters
+        self._changes = phases.ends(config.phases)[:-1]
+        self._has_changed = False  # whether the last chunk was a phase's first
         self._counted: dict[int, Array] = {}  # the latest `_visits`, by the steps added to replay
         self._pool = WorkerPool(
             channels.replies, channels.send, in_order=config.lock_step, visits=self._visits
@@ -64,7 +67,11 @@ class Learner:
         scores = None
         try:
             self._wait_until(lambda: workers(self._config).keys() <= {*self._pool.names()})
+            self._fill_replay()
             self._train()  # whatever a resumed run still owes
+            self._learn_offline()
+            if not self._counters.real_steps and self._agent.progress < 1:
+                self._evaluate(final=False)
             while self._agent.progress < 1:
                 self._explore()
                 self._imagine()
@@ -79,8 +86,38 @@ class Learner:
         self._recorder.share_counters()
         self._channels.reports.put(Ended(dataclasses.asdict(self._counters), scores))
 
+    def _fill_replay(self) -> None:
+        """A run that is resumed without its replay reads the logged steps again."""
+        config, agent = self._config, self._agent
+        if (config.dataset or config.takes_replay) and not len(agent.replay):
+            source = open_checkpoint(config.init_path) if config.takes_replay else None
+            logged.fill(agent, self._game, source, self._beat)
+            self._published = weights.publish(agent)
+
+    def _learn_offline(self) -> None:
+        """Metrics and evaluations count updates here, in place of real steps."""
+        config, agent, counters = self._config, self._agent, self._counters
+        logs = Every(config.log_every_steps, counters.updates)
+        evaluations = Every(config.eval_every_steps, counters.updates)
+        while agent.schedules.is_offline:
+            agent.revisit(config.size_chunk)
+            self._imagine()
+            self._train()
+            self._recorder.share_counters()
+            if logs.due(counters.updates) or not agent.schedules.is_offline:
+                self._recorder.log_offline()
+            if evaluations.due(counters.updates) and self._game.is_playable:
+                task = Score(0, False, agent.model_ready, counters.updates)
+                self._pool.submit("evaluator", task, weights.publish(agent))
+                self._recorder.log_scores(self._await("evaluator"))
+            self._pause()
+        agent.count_steps(0, 0)
+
     def _explore(self) -> None:
         """Takes in one chunk of real steps. The explorers go on while the learner trains."""
+        self._has_changed = self._counters.real_steps in self._changes
+        if self._has_changed:
+            self._recorder.begin_phase()
         self._absorb(self._wait_until(self._next_real_steps))
         self._order_real_steps()
 
@@ -104,7 +141,8 @@ class Learner:
             self._published = weights.publish(self._agent)
 
     def _keep_records(self) -> None:
-        if self._evaluations.due(self._eval_clock):
+        at_a_change = self._has_changed or self._counters.real_steps in self._changes
+        if self._evaluations.due(self._eval_clock) or at_a_change:
             self._evaluate(final=False)
         if self._logs.due(self._counters.real_steps):
             self._recorder.log()
@@ -121,6 +159,9 @@ class Learner:
         self._counters.evaluated = self._eval_clock  # a resume would come straight back here
         self._recorder.save()
         self._recorder.save_milestone_if_due()
+        if not self._game.is_playable:
+            estimate, model = logged.estimate(self._agent, self._game)
+            return Scores({}, {}, model, 0.0, estimate=estimate)
         self._evaluate(final=True)
         while True:
             scores = self._recorder.log_scores(self._await("evaluator"))
@@ -155,16 +196,20 @@ class Learner:
             elif not (walk := self._walk(count)):
                 return
             epsilon, limit = agent.rollout_epsilon, agent.uncertainty_limit
-            task = Imagine(starts, walk, agent.horizon, epsilon, limit, agent.progress)
+            task = Imagine(
+                starts, walk, agent.horizon, epsilon, limit, agent.progress, agent.halting_reward
+            )
             self._pool.submit("dyna", task, self._published)
 
     def _walk(self, most: int) -> Collect | None:
-        """Returns an order for real steps that cannot pass either limit, or None."""
+        """Returns an order for real steps that cannot pass a limit or leave the phase, or None."""
         config, counters = self._config, self._counters
         tasks = [job.task for job in self._pool.jobs("explorer") + self._pool.jobs("dyna")]
         walks = [task.walk if isinstance(task, Imagine) else task for task in tasks]
         promised = [walk for walk in walks if isinstance(walk, Collect)]
-        steps = min(most, config.step_limit - counters.real_steps - sum(w.steps for w in promised))
+        phase = phases.of_step(config.phases, counters.real_steps + 1)
+        last = min([config.step_limit, *self._changes[phase:]])
+        steps = min(most, last - counters.real_steps - sum(w.steps for w in promised))
         episodes = steps
         if config.episodes_max:
             left = config.episodes_max - counters.episodes - sum(w.episodes for w in promised)
@@ -172,7 +217,9 @@ class Learner:
         if episodes <= 0:
             return None
         agent = self._agent
-        return Collect(steps, episodes, counters.epsilon, agent.progress, agent.model_ready)
+        return Collect(
+            steps, episodes, counters.epsilon, agent.progress, agent.model_ready, phase=phase
+        )
 
     def _visits(self) -> Array | None:
         """An explorer that is resumed, restarted or joins late counts on from what replay holds."""
@@ -242,7 +289,7 @@ def prepare_agent(game: Game, config: Config, seed: int, resume_from: Path | Non
         weights.restore(agent, Checkpoint.open(resume_from))
     elif config.init_from:
         try:
-            weights.load_saved(agent, open_checkpoint(config.init_from))
+            weights.load_saved(agent, open_checkpoint(config.init_path), config.init_parts)
         except UsageError as error:
             raise UsageError(f"init_from: {error}") from None
     return agent

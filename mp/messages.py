@@ -20,6 +20,7 @@ class Collect(NamedTuple):
     progress: float = 0.0
     model_ready: bool = False
     visits: Array | None = None  # for an explorer that starts late: the counts of earlier steps
+    phase: int = 0
 
 
 class Imagine(NamedTuple):
@@ -31,6 +32,7 @@ class Imagine(NamedTuple):
     epsilon: float
     uncertainty_limit: float
     progress: float = 0.0
+    halting_reward: float | None = None
 
 
 class Score(NamedTuple):
@@ -39,6 +41,7 @@ class Score(NamedTuple):
     step: int
     final: bool
     model_ready: bool = True
+    offline_updates: int | None = None  # so far, while there are more to come
 
 
 Task = Collect | Imagine | Score
@@ -92,6 +95,7 @@ class Scores(NamedTuple):
     start_return: float = 0.0  # the mean discounted return that those episodes earned
     levels_left_out: int = 0  # of every split, because their reset hung
     validation_levels_left_out: int = 0
+    estimate: dict[str, Any] | None = None  # of the return, in a run that has no game
 
 
 class Reply(NamedTuple):
@@ -135,6 +139,7 @@ class Scalars(NamedTuple):
     step: int
     values: dict[str, float]
     unsettled: int | None  # the earliest step whose evaluation is still to come
+    offline: bool = False  # whether `step` counts offline updates
 
 
 class Picture(NamedTuple):

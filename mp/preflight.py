@@ -1,13 +1,15 @@
 """Checks that can fail before any work starts, and before the run folder is touched."""
 
+import itertools
 from contextlib import suppress
 from typing import Any
 
 from ..config import FIELDS, Config, experiment_changes
 from ..envs import Game, open_game
+from ..envs.logged import steps as logged
 from ..errors import UsageError
 from ..models import registry
-from ..settings import relevance
+from ..settings import phases, relevance
 from ..store.checkpoints import Checkpoint, DamagedError
 from ..store.run_folder import RunFolder, comments_of, open_checkpoint
 from .supervision import memory
@@ -16,8 +18,9 @@ _LIMITS = ("steps_stop", "steps_max", "episodes_max")
 _ENCODING = ("read_as", "action_mask")
 _Q_NETWORK = (
     *("type_extractor", "size_hidden", "layer_norm", "dueling"),
-    *("value_bins", "squash_values", "normalize", "memory", "size_memory"),
+    *("value_bins", "squash_values"),
 )
+_OF_BOTH = ("normalize", "memory", "size_memory")
 _MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck", "gaussians")
 
 
@@ -41,8 +44,11 @@ def check_game(config: Config) -> Game:
                 "If not, begin its name with an underscore."
             )
     game = open_game(config)
-    for name, arguments in game.splits.items():
-        game.check_split(name, arguments)
+    for place, (name, arguments) in itertools.product(
+        range(len(config.phases) or 1), game.splits.items()
+    ):
+        called = f"phase {place + 1}, " * bool(place) + f"split {name}"
+        game.check_split(called, phases.arguments(config.phases, place) | arguments)
     registry.check_networks(config, game.spec)
     if config.imagines and not config.learns_model and game.true_dynamics() is None:
         if config.dyna_source != "env":
@@ -56,6 +62,28 @@ def check_game(config: Config) -> Game:
     if config.imagines and config.curiosity and not game.spec.main.classes:
         raise UsageError(f"curiosity compares categories, and {config.game} has none: set it to 0")
     return game
+
+
+def check_logged(config: Config, game: Game, folder: RunFolder, *, resumed: bool) -> int | None:
+    """Reads all the logged steps. Returns the dataset's checksum, if there is one."""
+    facts = logged.check(game, in_order=config.remembers) if config.dataset else None
+    steps = facts.steps if facts else 0
+    if config.takes_replay and not resumed:
+        (source := open_checkpoint(config.init_path)).check_game(game.spec)
+        steps += len(source["replay/action"])
+    if steps > config.size_buffer:
+        raise UsageError(
+            f"size_buffer ({config.size_buffer:,}) cannot hold the {steps:,} logged steps"
+        )
+    if not facts:
+        return None
+    earlier = {launch.get("dataset_checksum") for launch in folder.launches()} - {None}
+    if resumed and earlier - {facts.checksum}:
+        raise UsageError(
+            f"dataset: {config.dataset} has changed since {folder.path} began. Restore it, give "
+            "this run its own --comments, or replace that one with --overwrite 1."
+        )
+    return facts.checksum
 
 
 def ignored_settings(config: Config, game: Game) -> list[str]:
@@ -94,7 +122,8 @@ def find_resume(config: Config, folder: RunFolder) -> tuple[Config, Checkpoint |
             "run its own --comments. To replace it, add --overwrite 1."
         )
     elif config.init_from:
-        source = open_checkpoint(config.init_from)
+        source = open_checkpoint(config.init_path)
+        _check_parts(source, config)
         if source.path.resolve().is_relative_to(folder.path.resolve()):
             raise UsageError("init_from names the run that would be replaced: use other --comments")
         config = _with_networks_of(source, config)
@@ -128,17 +157,31 @@ def _of_result(folder: RunFolder, newest: Checkpoint) -> Checkpoint:
     return newest
 
 
+def _check_parts(source: Checkpoint, config: Config) -> None:
+    if config.takes_replay and "replay/action" not in source:
+        raise UsageError(f"init_parts: {source.path} has no replay")
+    asked = (
+        "model" in config.init_parts
+        and "init_parts" in config.given
+        and "q" not in config.init_parts
+    )
+    if asked and not ("model" in source and config.learns_model):
+        raise UsageError("init_parts: to take a model, both runs must learn one")
+
+
 def _with_networks_of(source: Checkpoint, config: Config) -> Config:
     """Weights fit only their own networks and encoding, whatever the presets are today."""
     stored = source.meta["config"]
-    names = [*_Q_NETWORK, *(name for name in _ENCODING if name not in stored)]
-    names += _MODEL if "model" in source and config.learns_model else ()
-    names += ("return_min", "return_max") if stored.get("value_bins") else ()
+    takes_q = "q" in config.init_parts
+    takes_model = "model" in config.init_parts and "model" in source and config.learns_model
+    names = [name for name in _ENCODING if name not in stored]
+    names += _Q_NETWORK * takes_q + _MODEL * takes_model + _OF_BOTH * (takes_q or takes_model)
+    names += ("return_min", "return_max") if takes_q and stored.get("value_bins") else ()
     theirs = {name: stored.get(name, FIELDS[name].in_older_runs) for name in names}
     # A plugin is imported only if the user names it.
     taken = {n: x for n, x in theirs.items() if n not in config.given and ":" not in str(x)}
     config = config.replace(**taken)
-    if theirs["type_extractor"] != config.type_extractor:
+    if takes_q and theirs["type_extractor"] != config.type_extractor:
         raise UsageError(f"init_from: that run's type_extractor is {theirs['type_extractor']}")
     return config
 
@@ -164,7 +207,7 @@ def check_can_go_on(config: Config, game: Game, checkpoint: Checkpoint) -> None:
     steps, episodes = checkpoint.counters["real_steps"], checkpoint.counters.get("episodes", 0)
     for name, done in (("steps_stop", steps), ("steps_max", steps), ("episodes_max", episodes)):
         limit = getattr(config, name)
-        if limit and limit < done and limit != checkpoint.meta["config"].get(name):
+        if limit is not None and limit < done and limit != checkpoint.meta["config"].get(name):
             raise UsageError(
                 f"{name} is {limit:,}, and {checkpoint.path.parents[1]} has already reached "
                 f"{done:,}. To finish it there, give --{name} {done}. To train a shorter run, "
@@ -184,4 +227,9 @@ def lost_config(folder: RunFolder, checkpoint: Checkpoint) -> Config | None:
 
 def reached_limit(config: Config, checkpoint: Checkpoint) -> bool:
     counters = checkpoint.counters
-    return config.progress(counters["real_steps"], counters.get("episodes", 0)) >= 1
+    return (
+        config.progress(
+            counters["real_steps"], counters.get("episodes", 0), counters.get("updates", 0)
+        )
+        >= 1
+    )

@@ -69,8 +69,8 @@ class Progress:
 
     def show(self, counters: Mapping[str, int], memory: int) -> None:
         now, steps = time.monotonic(), counters["real_steps"]
-        done = self._config.progress(steps, counters["episodes"])
-        if len(self._history) == 1 and self._history[0][1] == steps:
+        done = self._config.progress(steps, counters["episodes"], counters["updates"])
+        if len(self._history) == 1 and self._history[0][2] == done:
             self._history.clear()  # still starting
         self._history.append((now, steps, done))
         then, steps_then, done_then = self._history[0]
@@ -80,10 +80,10 @@ class Progress:
         if done_then < done < 1:
             left = tqdm.format_interval((1 - done) * (now - then) / (done - done_then)) + " left"
         speed = (steps - steps_then) / max(now - then, 1e-9)
-        text = (
-            f"step {steps:,}/{self._config.step_limit:,}  {speed:,.0f} steps/s  "
-            f"{self._score}  {memory / 1e9:.1f} GB  {left}"
-        )
+        text = f"step {steps:,}/{self._config.step_limit:,}  {speed:,.0f} steps/s"
+        if not steps and (offline := self._config.offline_updates):
+            text = f"offline update {min(counters['updates'], offline):,}/{offline:,}"
+        text += f"  {self._score}  {memory / 1e9:.1f} GB  {left}"
         if self._bar is not None:
             self._bar.n = done
             self._bar.set_description_str(text)
@@ -98,6 +98,26 @@ class Progress:
 
 def results(summary: Mapping[str, Any], folder: Path) -> str:
     """Returns the table of a finished run, and how to see its curves."""
+    lines = _estimates(summary) if "estimate" in summary else _table(summary)
+    curves = f"To see the curves: tensorboard --logdir {shlex.quote(str(folder))}"
+    return "\n".join(["", *lines, "", _totals(summary), curves])
+
+
+def _estimates(summary: Mapping[str, Any]) -> list[str]:
+    estimate, model = summary["estimate"], summary.get("model_eval", {}).get("held_out")
+    lines = ["There is no game to score the policy in, so these are only estimates."]
+    if estimate["return"] is not None:
+        lines.append(f"Estimated return, from rollouts in the model: {estimate['return']:.4g}")
+    lines.append(f"Estimated discounted return, from Q: {estimate['q_value']:.4g}")
+    if model:
+        lines.append(
+            f"The model's error on {model['transitions']:,} steps of held-out episodes is "
+            f"{model['observation_error']:.4f}, where predicting no change has 1."
+        )
+    return lines
+
+
+def _table(summary: Mapping[str, Any]) -> list[str]:
     planning, model = summary.get("eval_planning"), summary.get("model_eval", {})
     width = max(len(split) for split in (*summary["eval"], "split"))
     lines = [f"{'split':{width}}  success     return  episodes"]
@@ -114,8 +134,14 @@ def results(summary: Mapping[str, Any], folder: Path) -> str:
                 planning["eval"][split]
             )
         lines.append(line)
+    return lines
+
+
+def _totals(summary: Mapping[str, Any]) -> str:
+    logged = f"{steps:,} logged steps, " if (steps := summary.get("logged_steps")) else ""
     totals = (
-        f"{summary['real_steps']:,} real steps, {summary['imagined_steps']:,} imagined steps and "
+        f"{logged}{summary['real_steps']:,} real steps, "
+        f"{summary['imagined_steps']:,} imagined steps and "
         f"{summary['updates']:,} updates in {summary['wall_seconds']:.0f} s."
     )
     if (share := summary.get("imagined_share")) is not None:
@@ -128,8 +154,7 @@ def results(summary: Mapping[str, Any], folder: Path) -> str:
         totals += "\nQ was never updated: to train it, raise steps_stop or lower learning_starts."
     if cause := summary.get("dyna_fell_back"):
         totals += f"\nDyna ran as plain DQN, because {cause}."
-    curves = f"To see the curves: tensorboard --logdir {shlex.quote(str(folder))}"
-    return "\n".join(["", *lines, "", totals, curves])
+    return totals
 
 
 def _scores(scores: Mapping[str, Any]) -> str:

@@ -13,14 +13,16 @@ from ..agents.dqn import DQN
 from ..agents.dyna import Dyna
 from ..envs import Game
 from ..runtime import log
+from ..settings import phases
 from ..specs import Array, Weights
 from ..store import checkpoints
 from .channels import Channels
-from .messages import Chunk, Picture, Scalars, Score, Scores
+from .messages import Chunk, Notice, Picture, Scalars, Score, Scores
 from .worker_pool import Job, WorkerPool
 
 _PICTURE_ROWS = 6
 _RECENT_LINES = 16
+_TRUSTED = 0.5
 
 
 class Recorder:
@@ -39,7 +41,8 @@ class Recorder:
         self._saved_at = time.monotonic()
         self._logged = counters.real_steps, counters.wall_seconds
         self._milestones = Every(agent.config.milestone_steps, counters.real_steps)
-        self._best = _validation_score(manager)
+        self._best = _best_so_far(manager, agent.config.phases)
+        self._trusted: bool | None = None
         self._steps_by_host: Counter[str] = Counter()
         self._recent: deque[tuple[int, dict[str, float]]] = deque(maxlen=_RECENT_LINES)
 
@@ -81,6 +84,36 @@ class Recorder:
                 values[f"Hosts/sps/{host}"] = taken / (counters.wall_seconds - seconds)
                 self._steps_by_host[host] = 0
         self._send(counters.real_steps, values)
+        self._note_trust()
+
+    def log_offline(self) -> None:
+        values = {tag: mean for tag, mean, _ in self._agent.metrics.drain()} | self._agent.status()
+        self._channels.reports.put(Scalars(self._counters.updates, values, None, offline=True))
+
+    def begin_phase(self) -> None:
+        step, each = self._counters.real_steps, self._config.phases
+        place = phases.of_step(each, step + 1)
+        said = f"Phase {place + 1} of {len(each)} begins after step {step:,}"
+        self._channels.reports.put(Notice(f"{said}: {each[place]['env_kwargs']}."))
+
+    def _note_trust(self) -> None:
+        """Says when a model that was in use is given up, and when it is taken up again."""
+        agent = self._agent
+        if not (isinstance(agent, Dyna) and agent.model_learning and agent.model_ready):
+            return
+        was = self._trusted
+        if agent.reliance > _TRUSTED or (was and not agent.reliance):
+            self._trusted = bool(agent.reliance)
+        if was is not None and was != self._trusted:
+            error, step = agent.model_learning.trust.error, self._counters.real_steps
+            news = (
+                "it is in use again"
+                if self._trusted
+                else "nothing imagined is used until it relearns"
+            )
+            self._channels.reports.put(
+                Notice(f"At step {step:,} the model's error is {error:.2f}: {news}.")
+            )
 
     def log_scores(self, job: Job) -> Scores:
         """Sends an evaluation's metrics, and keeps its weights if they are the best so far."""
@@ -107,11 +140,13 @@ class Recorder:
                 values[returns + split] = result["return"]
                 if result["success"] is not None:
                     values[successes + split] = result["success"]
-        self._send(job.task.step, values)
-        if scores.validation >= self._best:
-            self._best = scores.validation
-            path, step = self._checkpoints.best, job.task.step
-            self._save_weights(path, step, job.weights, validation_return=self._best)
+        if (updates := job.task.offline_updates) is not None:
+            self._channels.reports.put(Scalars(updates, values, None, offline=True))
+            return scores
+        self._send(step := job.task.step, values)
+        if (score := (phases.of_step(self._config.phases, step), scores.validation)) >= self._best:
+            self._best, path = score, self._checkpoints.best
+            self._save_weights(path, step, job.weights, validation_return=scores.validation)
         return scores
 
     def log_picture(self) -> None:
@@ -166,10 +201,11 @@ class Recorder:
         self._channels.reports.put(Scalars(step, values, min(pending, default=None)))
 
 
-def _validation_score(manager: checkpoints.CheckpointManager) -> float:
-    """Read from the best checkpoint itself, which may be newer than the one resumed from."""
+def _best_so_far(manager: checkpoints.CheckpointManager, each: phases.Phases) -> tuple[int, float]:
+    """Returns a phase and a score. The best checkpoint may be newer than the one resumed from."""
     try:
         with (best := checkpoints.Checkpoint.open(manager.best)).reading():
-            return float(best.meta["validation_return"])
+            phase = phases.of_step(each, best.counters["real_steps"])
+            return phase, float(best.meta["validation_return"])
     except checkpoints.DamagedError:  # or not yet written
-        return -np.inf
+        return 0, -np.inf

@@ -22,7 +22,9 @@ class Reporter:
         progress: Progress,
         measure_memory: Callable[[], int],
         callback: Callback | None,
+        offline: Metrics | None = None,
     ) -> None:
+        self._offline = offline
         self._metrics, self._progress, self._callback = metrics, progress, callback
         self._measure_memory, self._memory, self._memory_due = measure_memory, 0, 0.0
         self.peak_memory = 0
@@ -33,10 +35,14 @@ class Reporter:
         self.callback_error: BaseException | None = None
 
     def take(self, report: Scalars | Picture | Notice | Ended) -> None:
-        if isinstance(report, Scalars):
+        if isinstance(report, Scalars) and report.offline:
+            assert self._offline
+            self._offline.scalars(report.step, report.values, unsettled=report.step)
+            self._progress.note(report.values)
+        elif isinstance(report, Scalars):
             if "Other/sps" in report.values:
                 report.values["Other/RAM"] = self._memory_in_use() / 1e9
-            self._call_back(self._metrics.scalars(*report))
+            self._call_back(self._metrics.scalars(*report[:3]))
             self._progress.note(report.values)
         elif isinstance(report, Picture):
             self._metrics.picture(*report)

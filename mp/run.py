@@ -13,7 +13,7 @@ from ..envs import Game
 from ..errors import RunError, no_stray_exit
 from ..runtime import log, log_to_file, warned
 from ..settings.files import as_yaml
-from ..store import code_hashes
+from ..store import atomic, code_hashes
 from ..store.checkpoints import FORMAT_VERSION, Checkpoint
 from ..store.metrics import Metrics
 from ..store.run_folder import RunFolder
@@ -27,7 +27,7 @@ from .supervision.signals import StopSignals
 from .supervision.supervisor import Supervisor
 
 _COUNTS = (
-    *("real_steps", "imagined_steps", "updates", "episodes"),
+    *("real_steps", "logged_steps", "imagined_steps", "updates", "episodes"),
     *("dyna_env_steps", "dropped_steps", "model_updates", "imagined_used"),
 )
 
@@ -53,14 +53,17 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         log.addHandler(console := Console(logging.WARNING))
         stack.callback(log.removeHandler, console)
         code_hashes.require_current(config)
-        checked = None
+        checked, dataset = None, None
         if not folder.path.exists():  # bad settings must not leave a folder behind
             checked = _check_settings(config, mark)
-            preflight.find_resume(config, folder)
+            fresh, _ = preflight.find_resume(config, folder)
+            dataset = preflight.check_logged(fresh, checked, folder, resumed=False)
         locked = stack.enter_context(folder.lock())
         config, checkpoint = preflight.find_resume(config, folder)
         game = checked if checked and config is asked else _check_settings(config, mark)
         folder, resume_from = locked, None
+        if checkpoint or not checked:
+            dataset = preflight.check_logged(config, game, folder, resumed=bool(checkpoint))
         _say_what_is_inherited(asked, config)
         for file in folder.edited(code_hashes.of_run(config)) if checkpoint else ():
             log.warning("%s", code_hashes.warning(file, "this run"))
@@ -78,7 +81,10 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         stack.enter_context(runner)
         earlier = checkpoint.counters if checkpoint else {}
         runner.prepare(resume_from, earlier.get("real_steps", 0))
-        metrics = stack.enter_context(closing(_open_folder(config, folder, checkpoint)))
+        metrics = stack.enter_context(closing(_open_folder(config, folder, checkpoint, dataset)))
+        offline = None
+        if config.offline_updates:
+            offline = stack.enter_context(closing(_offline_metrics(folder, earlier)))
         stack.enter_context(closing(handler := log_to_file(folder.log_file, "main")))
         stack.callback(log.removeHandler, handler)
         say(game_checks.describe(config, game))
@@ -86,7 +92,7 @@ def train(config: Config, callback: Callback | None = None) -> Result:
             log.warning("%s", warning)
         with closing(Progress(config)) as progress:
             spared = signals.sparing_the_run()(callback) if callback else None
-            reporter = Reporter(metrics, progress, runner.memory, spared)
+            reporter = Reporter(metrics, progress, runner.memory, spared, offline)
             summary = _see_through(config, folder, runner, reporter, signals, earlier, started)
         metrics.final_scores(summary["real_steps"], summary["eval"])
         path, signals.winding_up = folder.location, True
@@ -137,7 +143,9 @@ def _say_what_is_inherited(asked: Config, config: Config) -> None:
         say(f"From the stored run, in place of the defaults: {', '.join(kept)}.")
 
 
-def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | None) -> Metrics:
+def _open_folder(
+    config: Config, folder: RunFolder, checkpoint: Checkpoint | None, dataset: int | None
+) -> Metrics:
     """Rewinds the folder to the checkpoint, or to nothing, and records this launch."""
     step, first_step, recent = 0, 0, []
     if checkpoint:
@@ -149,15 +157,21 @@ def _open_folder(config: Config, folder: RunFolder, checkpoint: Checkpoint | Non
         folder.checkpoints.rewind(checkpoint)
         _repair_config(folder, checkpoint)
         # With only the final evaluation left, its line of metrics is written again.
-        first_step = step + (not preflight.reached_limit(config, checkpoint))
+        first_step = step + bool(step and not preflight.reached_limit(config, checkpoint))
     else:
         say(f"Training {config.method} on {config.game} in {folder.path}.")
         folder.clear()
-    folder.record_launch(config, step)
+    folder.record_launch(config, step, dataset)
     metrics = Metrics(folder, first_step, recent)
     metrics.text(first_step, "config", as_yaml(config))
     metrics.settings(first_step, config.as_dict())
     return metrics
+
+
+def _offline_metrics(folder: RunFolder, earlier: dict[str, Any]) -> Metrics:
+    with atomic.writing(folder.path):
+        folder.offline.root.mkdir(exist_ok=True)
+    return Metrics(folder.offline, earlier.get("updates", -1) + 1)
 
 
 def _see_through(
@@ -185,6 +199,8 @@ def _see_through(
         if ended.scores and ended.scores.planning:
             budget = config.plan_budget
             summary["eval_planning"] = {"budget": budget, "eval": ended.scores.planning}
+        if ended.scores and ended.scores.estimate:
+            summary["estimate"] = ended.scores.estimate
         if ended.scores and ended.scores.model:
             summary["model_eval"] = ended.scores.model
         return summary
@@ -212,6 +228,8 @@ def _fell_back(config: Config, summary: dict[str, Any]) -> str | None:
     """Returns why Dyna ran as plain DQN, if it did."""
     if not summary["updates"] or summary["imagined_share"] >= config.imagined_share / 10:
         return None
-    if summary["imagined_steps"]:
-        return "its model was too poor to trust (see Model/error and Dyna/dropped_share)"
-    return "the run ended before its model had warmed up (see --model_warmup)"
+    if config.learns_model and summary["model_updates"] < config.model_warmup:
+        return "the run ended before its model had warmed up (see --model_warmup)"
+    if not summary["imagined_steps"]:
+        return "its model warmed up only in the run's real finish (see --model_warmup)"
+    return "its model was too poor to trust (see Model/error and Dyna/dropped_share)"

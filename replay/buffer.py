@@ -8,11 +8,13 @@ import numpy as np
 
 from ..errors import require_finite
 from ..specs import Array, Batch, Histories, Spec, Stream, Transitions
+from . import forgetting, surprise
 from . import n_step as returns
 from . import priorities as prioritizing
 from . import rewarded as rewarding
-from . import surprise
 from .frames import FrameStore
+
+_PIECE = 1024
 
 
 class Draw(NamedTuple):
@@ -44,6 +46,7 @@ class Replay:
         alpha: float,
         seeded: bool = False,
         cut_tolerance: float | None = 0.0,
+        local_forgetting: int = 0,
     ) -> None:
         """`alpha` 0 samples uniformly. `seeded` draws from `rng`, which cpprb cannot."""
         self._capacity, self._rng, self._alpha, self._seeded = capacity, rng, alpha, seeded
@@ -69,6 +72,9 @@ class Replay:
         self._successors = np.zeros(capacity, np.int32)  # nor can it change what it holds
         self._new_priority = 1.0
         self._surprises = np.zeros(capacity, np.float32)  # the model's last loss on each step
+        self._spec, self._most_in_a_place = spec, local_forgetting
+        self._forgetting: forgetting.Forgetting | None = None
+        self._kept = np.ones(capacity, bool)  # as against forgotten
         self.added = 0
         """How many steps have ever been stored."""
         self._loose_ends: dict[tuple[int, int], int] = {}  # (stream, place) -> the step before
@@ -90,6 +96,7 @@ class Replay:
             self._regrets[indexes] = regrets[-self._capacity :]
         if self._frames:
             self._frames.put(indexes, rows.obs, rows.next_obs)
+        self._forget(rows.size)
 
     def link(self, stream: Stream, chunk: Transitions) -> None:
         """Joins the chunk just added to the earlier ones of its stream, for n-step returns."""
@@ -139,7 +146,7 @@ class Replay:
 
     def sample_uniform(self, count: int) -> Transitions:
         """Returns single steps, whatever their priorities."""
-        return self.get(self._rng.integers(self._filled(), size=count))
+        return self.get(self._draw_evenly(count))
 
     def sample_for_model(
         self,
@@ -150,11 +157,11 @@ class Replay:
         batches: int = 1,
     ) -> ModelDraw:
         """Weights undo the bias of `by_surprise` wholly, and `rewarded`'s by the power `beta`."""
+        kept = self._kept[: self._filled()]
         if by_surprise:
-            indexes, odds = surprise.draw(self._surprises[: self._filled()], count, self._rng)
+            indexes, odds = surprise.draw(self._surprises[: len(kept)], kept, count, self._rng)
         else:
-            odds = np.ones(self._filled(), np.float32)
-            indexes = self._rng.integers(len(odds), size=count)
+            indexes, odds = self._draw_evenly(count), kept.astype(np.float32)
         favoured = rewarding.favour(indexes, odds.__getitem__, self.rewards, rewarded, self._rng)
         indexes = self._regrouped(indexes, favoured, batches)
         weight = (odds[indexes] / favoured(indexes)) ** beta / odds[indexes]
@@ -169,8 +176,8 @@ class Replay:
 
     @property
     def priorities(self) -> Array:
-        """Each stored step's last absolute TD error, by index. New steps have a high one."""
-        return self._priorities[: len(self)].copy()
+        """Each stored step's last absolute TD error, by index. A new one's is high."""
+        return self._priorities[: len(self)] * self._kept[: len(self)]
 
     def get(self, indexes: Array) -> Transitions:
         """Returns the single steps at `indexes`, each from 0 to `len(self) - 1`."""
@@ -185,7 +192,7 @@ class Replay:
             rows |= {"obs": self._frames.get(indexes, 0), "next_obs": self._frames.get(indexes, 1)}
         return Transitions(**rows)
 
-    def in_pieces(self, size: int = 1024) -> Iterator[Transitions]:
+    def in_pieces(self, size: int = _PIECE) -> Iterator[Transitions]:
         """Yields every step, by index, without holding them all twice."""
         for first in range(0, len(self), size):
             yield self.get(np.arange(first, min(first + size, len(self))))
@@ -205,6 +212,23 @@ class Replay:
         self._new_priority = float(state["new_priority"])
         if self._frames:
             self._frames.restore(state)
+        self._forget(len(self))
+
+    def _forget(self, new: int) -> None:
+        """Lets the last `new` steps displace earlier ones."""
+        if not self._most_in_a_place or len(self) < min(forgetting.SCALED_BY, self._capacity):
+            return
+        if not self._forgetting:
+            new, first = len(self), self._stored(np.arange(min(len(self), forgetting.SCALED_BY)))
+            self._forgetting = forgetting.Forgetting(self._spec, self._most_in_a_place, first)
+        for start in range(self.added - new, self.added, _PIECE):
+            numbers = range(start, min(start + _PIECE, self.added))
+            steps = self._stored(np.array(numbers) % self._capacity)
+            old = np.array(self._forgetting.displaced(steps, numbers), int)
+            lost = old[old >= self.added - len(self)] % self._capacity
+            self._kept[lost], self._regrets[lost] = False, np.inf  # which ends n-step returns
+            if self._alpha and len(lost):
+                self._buffer.update_priorities(lost, np.zeros(len(lost)))
 
     def _store(self, rows: Mapping[str, Array], priorities: Array) -> Array:
         indexes: Array = (
@@ -219,7 +243,7 @@ class Replay:
                 self._buffer.add(**{name: column[part] for name, column in columns.items()})
             self._priorities[indexes] = priorities
             self._surprises[indexes], self._regrets[indexes] = surprise.NEW, np.inf
-            self._successors[indexes] = rows["successor"]
+            self._successors[indexes], self._kept[indexes] = rows["successor"], True
             self.added += len(indexes)
             self._rewards[indexes] = columns["reward"]
         return indexes
@@ -243,7 +267,7 @@ class Replay:
     def _draw(self, count: int) -> Array:
         size = self._filled()
         if not self._alpha:
-            return self._rng.integers(size, size=count)
+            return self._draw_evenly(count)
         if self._seeded:
             mass = np.cumsum(self._odds(slice(size)), dtype=float)
             marks = (np.arange(count) + self._rng.random(count)) * (mass[-1] / count)
@@ -251,10 +275,17 @@ class Replay:
         else:
             indexes = self._buffer.sample(count)["indexes"].astype(np.int64)
         # Both draws are stratified, and so come out sorted by age.
-        return self._rng.permutation(np.minimum(indexes, size - 1))
+        indexes = self._rng.permutation(np.minimum(indexes, size - 1))
+        # Rounding can land a draw on a step with no odds. The newest is never forgotten.
+        return np.where(self._kept[indexes], indexes, (self.added - 1) % self._capacity)
+
+    def _draw_evenly(self, count: int) -> Array:
+        if not self._forgetting:
+            return self._rng.integers(self._filled(), size=count)
+        return self._rng.choice(np.flatnonzero(self._kept[: len(self)]), count)
 
     def _odds(self, rows: Array | slice) -> Array:
-        return np.asarray(self._priorities[rows] ** np.float32(self._alpha))
+        return np.asarray(self._priorities[rows] ** np.float32(self._alpha) * self._kept[rows])
 
     def _fetch(self, indexes: Array) -> dict[str, Array]:
         found = self._buffer._encode_sample(indexes)

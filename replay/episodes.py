@@ -117,7 +117,8 @@ class EpisodeReplay(Replay):
 
     def _reach(self, indexes: Array, n_step: int) -> Array:
         """An n-step return stays in its window."""
-        return np.minimum(n_step, self._end(self._ages[indexes]) - self._ages[indexes])
+        ages = self._ages[indexes]
+        return np.asarray(np.minimum(n_step, self._end(ages) - ages))
 
     def _end(self, ages: Any) -> Any:
         half = self._window // 2

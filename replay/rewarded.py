@@ -32,10 +32,13 @@ def favour(
 
     Returns every step's odds now, on the same scale.
     """
-    usual = np.median(rewards[:: len(rewards) // _GLANCE + 1]) if share else 0
-    if not share or not len(candidates := np.flatnonzero(rewards != usual)):
+    if not share:
+        return odds
+    usual = np.median(rewards[:: len(rewards) // _GLANCE + 1])
+    every = odds(slice(len(rewards)))
+    if not len(candidates := np.flatnonzero((rewards != usual) & (every > 0))):
         return odds
     replaced = rng.random(len(indexes)) < share
     indexes[replaced] = rng.choice(candidates, replaced.sum())
-    each = odds(slice(len(rewards))).sum() / len(candidates)
+    each = every.sum() / len(candidates)
     return lambda rows: (1 - share) * odds(rows) + share * each * (rewards[rows] != usual)

@@ -23,8 +23,10 @@ def of(losses: Array) -> Array:
     return np.asarray(np.clip(losses, _LEAST, _MOST))
 
 
-def draw(surprises: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Returns indexes, and every step's odds, whose mean is 1."""
-    odds = (surprises / surprises.mean() + 1) / 2
+def draw(
+    surprises: Array, kept: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Returns indexes, and every step's odds, whose mean is 1 among those `kept`."""
+    odds = kept * (surprises / surprises[kept].mean() + 1) / 2
     mass = np.cumsum(odds, dtype=float)
-    return np.searchsorted(mass, rng.random(count) * mass[-1]), odds
+    return np.searchsorted(mass, rng.random(count) * mass[-1], "right"), odds

@@ -8,6 +8,8 @@ _ORDERS_AHEAD = 4  # a Dyna explorer's open orders, and more to spare
 
 def real(config: Any) -> int:
     """Returns `size_buffer` of a `Config`, or less if the run is too short to fill it."""
+    if config.dataset or config.takes_replay:
+        return int(config.size_buffer)
     return _at_most(config, config.size_buffer, config.step_limit)
 
 
@@ -16,7 +18,8 @@ def imagined(config: Any) -> int:
     if not config.imagines:
         return 1
     ahead = _ORDERS_AHEAD * config.dyna_explorers * config.rollouts_per_order * config.horizon
-    most = math.ceil(config.imagined_per_step * config.step_limit) + ahead
+    steps = config.step_limit + config.offline_updates / config.updates_per_step
+    most = math.ceil(config.imagined_per_step * steps) + ahead
     return _at_most(config, config.size_buffer_imagined, most)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import UsageError
+from . import phases
+from .groups import NO_GAME
 from .schema import Schema
 
 
@@ -48,6 +50,47 @@ def refuse(known: Mapping[str, Any], schema: Schema) -> None:
             lambda memory, learned: memory != "none" and imagines and not learned,
             "Dyna* (learn_dyna_model 0) steps from an observation alone: give --memory none",
         ),
+        (
+            "memory local_forgetting",
+            lambda memory, forgets: memory != "none" and forgets,
+            "local_forgetting knows a place by its observation alone: give --memory none",
+        ),
+        (
+            "phases steps_stop",
+            lambda each, steps: each and phases.ends(each)[-1] != steps,
+            "the run's length is the sum of its phases' steps: leave out steps_stop ({steps_stop})",
+        ),
+        (
+            "phases learn_dyna_model dyna_source",
+            lambda each, learned, source: each and imagines and not learned and source != "env",
+            "the true dynamics do not follow phases: give Dyna* --dyna_source env",
+        ),
+        (
+            "steps_stop offline_updates",
+            lambda steps, updates: not (steps or updates),
+            "steps_stop must be at least 1, unless --offline_updates learn from a --dataset",
+        ),
+        (
+            "offline_updates dataset init_from init_parts",
+            lambda updates, data, run, parts: updates and not (data or (run and "replay" in parts)),
+            "offline_updates need a --dataset, or replay among the --init_parts of another run",
+        ),
+        (
+            "offline_updates dyna_source",
+            lambda updates, source: updates and imagines and source == "env",
+            "offline_updates take no real steps, so dyna_source must be replay",
+        ),
+        (
+            "game steps_stop offline_updates",
+            lambda game, steps, updates: game == NO_GAME and (steps or not updates),
+            "with a dataset and no --game, give --offline_updates N and leave steps_stop at 0",
+        ),
+        (
+            "game wrappers frame_stack eval_splits phases",
+            lambda game, *others: game == NO_GAME and any(others),
+            "wrappers, frame_stack, eval_splits and phases need a --game",
+        ),
+        ("init_parts", lambda parts: not parts, "init_parts needs one of q, model and replay"),
         ("value_bins", lambda bins: bins == 1, "value_bins must be 0 or at least 2"),
         (
             "value_bins return_min return_max",

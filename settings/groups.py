@@ -10,9 +10,11 @@ from typing import Any, Literal
 
 from .. import seeds
 from . import values
+from .phases import read as read_phases
 from .values import setting
 
 METHODS = ("DQN_Dyna", "DQN")
+NO_GAME = "none"
 _PRIORITIZED = ("prioritized_replay", "prioritized_imagined")
 _WEIGHTED = (*_PRIORITIZED, "rewarded_share")
 
@@ -63,7 +65,7 @@ class RunSettings:
     seed: int = setting(0, "the seed that every process derives its own from", least=0)
     comments: str = setting("default", "a name for this variant, in the run's path", local=True)
     logdir: str = setting("runs", "runs go in LOGDIR/game/method/comments/seed", local=True)
-    steps_stop: int = setting(100_000, "stop after this many real steps", least=1, free=True)
+    steps_stop: int = setting(100_000, "stop after this many real steps", least=0, free=True)
     steps_max: int | None = setting(None, "a second limit on real steps", least=1, free=True)
     episodes_max: int | None = setting(None, "stop after this many episodes", least=1, free=True)
     deterministic: bool = setting(False, "run in lock step, for bit-identical weights")
@@ -79,6 +81,12 @@ class GameSettings:
         "RandDistShift-v0", "a Gymnasium id, module:Id or module:Class", reader=values.code
     )
     env_kwargs: dict[str, Any] = setting({}, "the environment's arguments, as '{name: value}'")
+    phases: list[Any] = setting(
+        [], "changes to the game, as '[{steps: N, env_kwargs: {...}}, ...]'", reader=read_phases
+    )
+    dataset: str | None = setting(
+        None, "logged steps to fill replay with: a Minari dataset's id or folder, or an .npz"
+    )
     eval_splits: dict[str, Any] = setting(
         {}, "more splits, as '{name: {argument: value}}'", free=True
     )
@@ -216,6 +224,10 @@ class LearningSettings:
     updates_per_step: float = setting(0.5, "Q updates for each real step", above=0, most=1000)
     updates_per_call: int = setting(16, "updates run in one compiled call", least=1, most=1024)
     learning_starts: int = setting(1000, "real steps before the first update", least=0)
+    offline_updates: int = setting(0, "updates on logged steps, before any real step", least=0)
+    conservative: float = setting(
+        0.0, "offline: the weight of a loss that lowers untried actions", least=0, off=0.0
+    )
     target_every: int = setting(192, "updates between target copies, at most one a call", least=1)
     average_over: int = setting(
         1000, "the policy averages the weights of about this many updates; 0 is off", least=0, off=0
@@ -250,6 +262,9 @@ class ReplaySettings:
         least=0,
         most=1,
         off=0.0,
+    )
+    local_forgetting: int = setting(
+        0, "the most real steps to draw on for one place and action; 0 is all", least=0, off=0
     )
     memory_episodes: int = setting(
         8, "episodes, or windows of them, in a batch", least=1, most=1024, of="memory"
@@ -295,6 +310,9 @@ class DynaSettings:
         "cut rollouts above this uncertainty; None is twice the usual, and at least 0.5",
         least=0,
         of="uncertainty_cut",
+    )
+    pessimism: bool = setting(
+        False, "offline: a step that would be cut ends its episode badly", off=False
     )
     size_model: int = setting(128, "the world model's width", least=4, most=4096)
     gaussians: int = setting(
@@ -418,7 +436,12 @@ class CheckpointSettings:
     )
     save_replay: bool = setting(True, "put both buffers in checkpoints", free=True)
     overwrite: bool = setting(False, "start again, in place of resuming", local=True)
-    init_from: str | None = setting(None, "start from this run's or checkpoint's weights")
+    init_from: str | None = setting(
+        None, "start from this run or checkpoint; {seed} in its path is this run's seed"
+    )
+    init_parts: list[Literal["q", "model", "replay"]] = setting(
+        ["q", "model"], "what to take from it: any of q, model and replay"
+    )
 
 
 GROUPS = (
@@ -436,7 +459,16 @@ GROUPS = (
 
 COMMON = (
     *("method", "preset", "game", "seed", "comments", "logdir", "steps_stop", "inline", "eager"),
-    *("env_kwargs", "type_extractor", "memory", "lr", "gamma", "updates_per_step", "world_model"),
+    *(
+        "env_kwargs",
+        "dataset",
+        "type_extractor",
+        "memory",
+        "lr",
+        "gamma",
+        "updates_per_step",
+        "world_model",
+    ),
     *("horizon", "imagined_share", "eval_every_steps", "num_explorers", "overwrite"),
 )
 """What plain `--help` shows, besides `--config`."""

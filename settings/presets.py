@@ -158,20 +158,23 @@ PIXELS_WITH_MEMORY = {
     "size_batch_model": 32,
 }
 
+# Q must not lean on what the data lacks.
+OFFLINE: dict[str, Any] = {
+    "conservative": 0.1,
+    "pessimism": True,
+    "size_ensemble": 3,
+    "model_warmup": 1000,
+    "horizon": 5,
+    "imagined_share": 0.5,
+    "imagined_per_step": 8.0,
+    "rearranged_starts": 0.0,
+}
+ONLY_OFFLINE = {"real_finish": 0.0}  # logged steps alone say nothing of other actions
+CHANGING = {"local_forgetting": 16}
+
 DECIDED = frozenset(
-    (
-        "memory",
-        *MEMORY,
-        *PIXELS_WITH_MEMORY,
-        *GRID,
-        *DISCRETE,
-        *VECTOR,
-        *PIXELS,
-        *MAZE,
-        "detours",
-        "clip_rewards",
-        "eval_epsilon",
-    )
+    {*GRID, *DISCRETE, *VECTOR, *PIXELS, *MAZE, *MEMORY, *PIXELS_WITH_MEMORY}
+    | {*OFFLINE, *ONLY_OFFLINE, *CHANGING, "size_buffer", "memory", "clip_rewards", "eval_epsilon"}
 )
 """Every setting that some game's preset has."""
 
@@ -233,6 +236,10 @@ def chosen(of_game: Mapping[str, Any], spec: Spec, given: Mapping[str, Any]) -> 
     textbook = given.get("preset") == "textbook"
     if given.get("memory", "none" if textbook else found.get("memory", "none")) != "none":
         found |= MEMORY | (PIXELS_WITH_MEMORY if spec.main.kind == "pixels" else {})
+    elif given.get("phases"):
+        found |= CHANGING
+    if given.get("offline_updates"):
+        found |= OFFLINE | (ONLY_OFFLINE if given.get("steps_stop") == 0 else {})
     if textbook:
         found |= TEXTBOOK | {"type_extractor": _PLAIN_ENCODERS[spec.main.kind]}
     return found

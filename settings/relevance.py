@@ -21,7 +21,7 @@ _OF_PROCESSES = ("gpu_explorer", "gpu_evaluator", "env_pipeline", "max_restarts"
 HOOKS = {
     "choose_actions": ("novelty", "detours", "curiosity", "persistence", "plan_explore"),
     "td_target": ("double_q", "return_min", "return_max"),
-    "loss": ("huber_delta", "huber_final"),
+    "loss": ("huber_delta", "huber_final", "conservative"),
     "rollout_starts": ("rearranged_starts",),
     "stop_rollouts": ("uncertainty_cut", "uncertainty_limit"),
 }
@@ -97,6 +97,15 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         )
     if config.dyna_source == "env":
         yield ("rearranged_starts",), "dyna_source is env"
+    if not config.offline_updates:
+        yield ("conservative", "pessimism"), "offline_updates is 0"
+    if not (config.uncertainty_cut and config.imagined_share and config.learn_dyna_model):
+        yield ("pessimism",), "no rollout is cut for its uncertainty"
+    if not config.steps_stop:
+        acting = ("novelty", "detours", "curiosity", "persistence", "plan_explore")
+        yield (*acting, "epsilon_unrewarded", "learning_starts"), "the run takes no real step"
+    if not config.init_from:
+        yield ("init_parts",), "there is no init_from"
     if config.remembers:
         yield (
             ("rearranged_starts", "detours"),

@@ -20,6 +20,8 @@ ADDED = frozenset(
         *("epsilon_unrewarded", "preset", "double_q", "detours", "uncertainty_cut"),
         *("thin_model_updates", "balance_inputs"),
         *("memory", "size_memory", "memory_episodes", "memory_window"),
+        *("phases", "dataset", "offline_updates", "conservative", "pessimism", "init_parts"),
+        "local_forgetting",
     )
 )
 """The settings that the first release's config.yaml lacks. Each new setting belongs here."""
@@ -27,7 +29,7 @@ PLUGGABLE = ("method", "type_extractor", "world_model", "memory")
 """The settings that may name a class with settings of its own."""
 _RESERVED = (
     *("config", "help", "version", "file", "seeds", "parallel", "executor", "dry_run"),  # flags
-    *("ablate", "settled", "remembers", "state_spec"),
+    *("ablate", "settled", "remembers", "state_spec", "init_path", "takes_replay"),
     *(
         "given",
         "references",

@@ -250,7 +250,11 @@ class CheckpointManager:
             raise UsageError(f"{self.folder.parent} has no checkpoint yet")
         whole = [path for path in self.files() if path.suffix == ".npz"]
         for path in whole:
-            if which in (path.name, path.stem, path.stem.partition("_")[2].lstrip("0")):
+            if which in (
+                path.name,
+                path.stem,
+                re.sub(r"^0+(?=.)", "", path.stem.partition("_")[2]),
+            ):
                 try:
                     return Checkpoint.open(path)
                 except DamagedError:

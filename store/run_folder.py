@@ -81,6 +81,13 @@ class RunFolder:
         return cls(_arm(config, comments_of(config)) / str(config.seed))
 
     @property
+    def offline(self) -> "RunFolder":
+        """Where the metrics of offline updates are, against those updates."""
+        inner = RunFolder(self.path / "offline", self.root / "offline")
+        inner.metrics_file = inner.root / "by_update.jsonl"
+        return inner
+
+    @property
     def moved(self) -> bool:
         try:
             return not os.path.samefile(self.path, self.root)
@@ -174,10 +181,13 @@ class RunFolder:
             *self.checkpoints.files(),
         ]
         ours += self.event_files() + self._earlier_summaries()
+        ours += [self.offline.metrics_file, *self.offline.event_files()]
         for path in (*ours, self.metrics_file, self.log_file, self.launches_file, self.config_file):
             path.unlink(missing_ok=True)
 
-    def record_launch(self, config: Config, first_step: int = 0) -> None:
+    def record_launch(
+        self, config: Config, first_step: int = 0, dataset: int | None = None
+    ) -> None:
         """Writes the settings, and appends the command line, commit, versions and code hashes.
 
         A finished result keeps its summary, and the settings that gave it.
@@ -186,7 +196,7 @@ class RunFolder:
         if not self.result():
             self.summary_file.unlink(missing_ok=True)
             self.write_config(config)
-        self._append_launch(config, first_step)
+        self._append_launch(config, first_step, dataset)
 
     def record_edits(self, config: Config, step: int) -> list[str]:
         """For a process that has just imported the user's code. Returns what has been edited."""
@@ -195,7 +205,7 @@ class RunFolder:
             self._append_launch(config, step)
         return edited
 
-    def _append_launch(self, config: Config, first_step: int) -> None:
+    def _append_launch(self, config: Config, first_step: int, dataset: int | None = None) -> None:
         launch = {
             "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
             "command": shlex.join(sys.orig_argv),
@@ -204,7 +214,7 @@ class RunFolder:
             "python": platform.python_version(),
             "packages": _versions(),
             "modules": code_hashes.of_run(config),
-        }
+        } | ({} if dataset is None else {"dataset_checksum": dataset})
         with atomic.writing(self.launches_file), self.launches_file.open("a") as file:
             file.write(json.dumps(launch) + "\n")
 

@@ -1,11 +1,13 @@
 """Does a random harm to one Dyna run at a random moment, again and again.
 
-    python -m tests.chaos 50
+    python -m tests.chaos 50 [rich]
 
 The run has finished once, and each round resumes the extension that the round before left. Its
 game owns subprocesses, and prints. No round may hang, leave a process, or lose anything saved.
+With `rich`, the run has a memory, a dataset and phases.
 """
 
+import json
 import os
 import random
 import shutil
@@ -19,8 +21,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import gymnasium as gym
+import numpy as np
 import psutil
 
+from dyna_dqn.envs.logged.sources import Block
 from dyna_dqn.store.checkpoints import Checkpoint, CheckpointManager
 from dyna_dqn.store.run_folder import RunFolder, open_checkpoint
 from tests import simulator
@@ -33,6 +38,7 @@ TROUBLES = ("no flock", "slow", "crashing")
 MISHAPS = ("none", "moved", "closed pipe", "long TMPDIR", "empty config", "pruned", "inline")
 MISHAPS += TROUBLES
 FIRST_FINISH = 200
+RICH = "with_memory_data_and_phases"
 PATIENCE_SECONDS = 600
 
 
@@ -49,7 +55,24 @@ class Round(NamedTuple):
 
 def settings(logdir):
     own = simulator.settings(f"simulator of {logdir}", chatty=True)
-    return CORRIDOR | own | {"steps_stop": 10**6, "checkpoint_seconds": 0.2}
+    found = CORRIDOR | own | {"steps_stop": 10**6, "checkpoint_seconds": 0.2}
+    if logdir.name != RICH:
+        return found
+    phases = [{"steps": 500, "env_kwargs": {"chatty": n % 2}} for n in range(200)]
+    found |= {"phases": json.dumps(phases), "steps_stop": 100_000, "offline_updates": 32}
+    found |= {"dataset": logdir.with_name("logged.npz"), "size_ensemble": 1, "size_buffer": 3000}
+    found |= {"memory": "lru", "size_memory": 8, "memory_window": 8, "memory_episodes": 2}
+    return found | {"updates_per_step": 0.06, "model_updates_per_step": 0.03, "model_warmup": 8}
+
+
+def log_steps(path):
+    with gym.make(CORRIDOR["game"]) as env:
+        rows, (obs, _) = [], env.reset(seed=0)
+        for action in [0, 1, 1] * 20:
+            following, reward, terminated, truncated, _ = env.step(action)
+            rows.append((obs, action, reward, following, terminated, truncated))
+            obs = env.reset()[0] if terminated or truncated else following
+    np.savez(path, **dict(zip(Block._fields, zip(*rows, strict=True), strict=False)))
 
 
 def saved_step(folder):
@@ -59,7 +82,8 @@ def saved_step(folder):
 
 
 def begin(logdir):
-    return train(logdir, settings(logdir), steps_stop=FIRST_FINISH)
+    log_steps(logdir.with_name("logged.npz"))
+    return train(logdir, settings(logdir), steps_max=FIRST_FINISH)
 
 
 def play_round(logdir, number):
@@ -107,7 +131,7 @@ def play_round(logdir, number):
 
 
 def _launch(logdir, folder, mishap):
-    how = {"inline": int(mishap == "inline")}
+    how = {"inline": int(mishap == "inline"), "steps_max": 10**6}
     if mishap == "empty config":
         (folder / "config.yaml").write_text("")
     elif mishap == "long TMPDIR":
@@ -161,20 +185,20 @@ def _hung(*_):
     raise TimeoutError(f"a round took over {PATIENCE_SECONDS} s")
 
 
-def main(count):
+def main(count, rich):
     signal.signal(signal.SIGALRM, _hung)
     # `nohup` and a shell's `&` ignore these, and its runs would inherit that.
     signal.signal(signal.SIGHUP, lambda *_: None)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     Run.poll_seconds = 0.3  # each look reads all of the metrics, which grow long
     with tempfile.TemporaryDirectory() as folder:
-        begin(logdir := Path(folder, "runs"))
+        begin(logdir := Path(folder, RICH if rich else "runs"))
         rounds = []
         for number in range(count):
             signal.alarm(PATIENCE_SECONDS)
             rounds.append(play_round(logdir, number))
             print(number, rounds[-1], flush=True)
-        run = train(logdir, settings(logdir), steps_stop=rounds[-1].step + 500)
+        run = train(logdir, settings(logdir), steps_max=rounds[-1].step + 500)
         assert_steps_only_rise(run)
         print("exit statuses:", dict(Counter(each.status for each in rounds)))
         print("left a half-written checkpoint:", sum(each.torn for each in rounds))
@@ -183,4 +207,4 @@ def main(count):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), rich=sys.argv[2:] == ["rich"])

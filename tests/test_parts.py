@@ -97,6 +97,7 @@ def test_every_part_can_be_described_in_both_formats(describe):
         "--value_bins 11",
         "--game MiniGrid-DoorKey-5x5-v0",
         "--memory gru",
+        "--local_forgetting 4 --offline_updates 9 --init_from run --init_parts replay",
     )
     for form, heading in (("markdown", r"^### (.*)"), ("latex", r"paragraph\{(.*?)\.\}")):
         text = "".join(describe(*f"{every} {x} --format {form}".split()) for x in variants)

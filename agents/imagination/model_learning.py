@@ -34,7 +34,9 @@ class ModelLearning:
         agent.limiter.earn_model_updates(steps.size, effort if agent.model_ready else 1.0)
 
     def note_evidence(self) -> None:
-        self._trainer.note_evidence(self._agent.counters.real_steps, self._agent.replay.rewards)
+        counters = self._agent.counters
+        steps = counters.real_steps + counters.logged_steps
+        self._trainer.note_evidence(steps, self._agent.replay.rewards)
 
     def learn(self) -> bool:
         """Makes the next updates that are owed, and says whether there were any."""

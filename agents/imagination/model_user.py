@@ -3,6 +3,7 @@
 import math
 from functools import cached_property
 
+from ...specs import Transitions
 from ..agent import Agent, Equipment
 from . import rollout_epsilon
 from .model_learning import ModelLearning
@@ -20,6 +21,26 @@ class ModelUser(Agent):
         """None in the copies that act, and with the true dynamics."""
         self.uncertainty_limit = math.inf
         """The setting of that name, or else a limit that follows the model's usual uncertainty."""
+        self.halting_reward: float | None = None
+        """With `pessimism`, what a step pays that would have been dropped."""
+
+    def test_model(self, steps: Transitions) -> None:
+        """Scores the model on steps, which earn its updates and imagined steps."""
+        if self.model_learning:
+            self.model_learning.test(steps)
+            self.uncertainty_limit = self.model_learning.uncertainty_limit
+        if self.model_ready and self.schedules.unfinished:
+            self.limiter.earn_imagination(steps.size)
+        cautious = self.config.pessimism and self.schedules.caution
+        self.halting_reward = self.counters.worst_return if cautious else None
+
+    def revisit(self, steps: int) -> None:
+        """Q waits for the model's warm-up."""
+        if self.model_learning:
+            self.model_learning.trust.forget_steps()
+        self.test_model(self.replay.sample_uniform(steps))
+        if self.model_ready:
+            super().revisit(steps)
 
     @property
     def reliance(self) -> float:

@@ -18,6 +18,7 @@ TESTED, TESTED_IMAGES = 1 / 2, 1 / 16  # the shares of real steps on which a mod
 _MEMORY_STEPS = 1000  # the running averages cover about this many real steps
 _REMEMBERED_BYTES = 20e6  # of past steps, among which repeats show the game's own noise
 _ROLLOUT_ERROR = 0.5  # a rollout may add up this much error
+_WORST = 2.0  # a guess that needs no skill may be exact, as after a reward has vanished
 _SAMPLED_TWICE = 2000  # steps, at the most, behind a final `observation_error`
 _REWARD_TOLERANCE = 0.05
 _RETRIES = 16  # more samples of a step whose reward was missed
@@ -37,7 +38,8 @@ PART = Part(
     "images) before it trains on them. For x the observation, reward or ending, e is the energy "
     "distance from those samples to the game's, as a share of that from an unskilled guess b: no "
     f"change, the usual reward, no ending. The means cover about {_MEMORY_STEPS} steps, a gap that "
-    "chance explains counts for nothing, and an observation's worst channel counts. The game's own "
+    "chance explains counts for nothing, and an observation's worst channel counts. No e is "
+    f"above {_WORST:g}. The game's own "
     "noise is taken to be the model's, but no more than repeated steps have shown. For H, a grid's "
     "error is at least how much more often than the game the model changes the count of a class.",
     source="After Szekely and Rizzo (2013). Energy statistics. Journal of "
@@ -100,6 +102,10 @@ class Trust:
     def reliance(self, config: DynaSettings) -> float:
         """Returns the factor, from 0 to 1, on the share of imagined transitions in a batch."""
         return max(0.0, 1 - self.error / (config.max_model_error or math.inf))
+
+    def forget_steps(self) -> None:
+        """A logged step that is drawn again shows nothing of the game's noise."""
+        self._past.clear()
 
     def note_rewards(self, rewards: Array) -> None:
         self.largest_reward = max(self.largest_reward, float(np.abs(rewards).max()))
@@ -171,7 +177,7 @@ class Trust:
             varying = spread**2 + (missed**2 * lucky[:, None, None] if gap is _reward_gap else 0)
             each = missed, spread, varying, gap(base, y), gap(past, y)
             running.add(Distances(*(np.sum(d, axis=1, dtype=float) for d in each)), repeats, rate)
-            self.errors.append(running.error(rare, size))
+            self.errors.append(min(running.error(rare, size), _WORST))
 
     def _earlier(self, spec: Spec, fresh: Transitions) -> tuple[Result, float]:
         """Returns what followed each step the last time, or else now, and the share of repeats."""

@@ -24,7 +24,20 @@ class Schedules:
 
     @property
     def progress(self) -> float:
-        return self._config.progress(self._counters.real_steps, self._counters.episodes)
+        counters = self._counters
+        return self._config.progress(counters.real_steps, counters.episodes, counters.updates)
+
+    @property
+    def is_offline(self) -> bool:
+        return self._counters.updates < self._config.offline_updates
+
+    @property
+    def caution(self) -> float:
+        """1 offline, and then down to 0 as real steps take the place of pessimism."""
+        config, annealing = self._config, self._config.anneal_share * self._config.step_limit
+        return max(1 - self._counters.real_steps / max(annealing, 1), 0) * bool(
+            config.offline_updates
+        )
 
     @property
     def annealed(self) -> float:

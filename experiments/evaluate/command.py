@@ -61,6 +61,7 @@ def evaluate(
     """Returns the scores under the keys that summary.json uses."""
     from .scores import score
 
+    saved.require_game()
     splits = splits or (["train"] if settings.env_kwargs else list(saved.game.splits))
     arguments = {split: saved.arguments(split) for split in splits}
     levels = saved.levels(settings.episodes or saved.config.final_episodes)

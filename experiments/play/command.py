@@ -56,6 +56,7 @@ def play(saved: SavedRun, settings: PlaySettings) -> None:
     from . import screen
     from .episodes import Stage
 
+    saved.require_game()
     split = settings.split or headline_first(saved.game.splits)[0]
     game, arguments = saved.game, saved.arguments(split)
     if settings.imagine:

@@ -14,7 +14,7 @@ from ...specs import Array
 from ...store.run_folder import safe_name
 from .. import drawing, markup, statistics
 from ..drawing import Style
-from . import caveats, suites, wording
+from . import caveats, phases, suites, wording
 from .history import Axis
 from .results import Result, by_game
 
@@ -100,6 +100,9 @@ def _save(
             legend[label] = lines[arm] | planning
             counts.setdefault(label, []).append(len(curve.result.traces))
             _draw(axes, curve, legend[label])
+        changes = {step for curve in own for step in phases.ends(curve.result)[:-1]}
+        for step in changes if axis == "steps" else ():
+            axes.axvline(step, color="0.5", linestyle=":", linewidth=0.8)
         axes.set_title(textwrap.fill(markup.printable(title), _TITLE_LETTERS))
         _label(axes, own[0].result, axis)
         if game and (place := axes.get_subplotspec()) and not place.is_first_col():
@@ -113,6 +116,10 @@ def _save(
         caption += f"Lines: mean of {wording.seeds(every)}. Bands: 95% t interval of the mean."
     else:
         caption += "Lines: 1 seed, so no interval."
+    if axis == "steps" and any(phases.ends(result)[1:] for result in meant):
+        caption += " Dotted lines: the game changes."
+    if logged := sorted({round(x) for result in meant if (x := result.cost("logged_steps")) > 0}):
+        caption += f" Before step 0, runs had {' or '.join(f'{x:,}' for x in logged)} logged steps."
     return drawing.save(figure, stem, legend, " ".join([caption, *caveats.notes(meant)]))
 
 

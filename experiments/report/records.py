@@ -15,7 +15,7 @@ from ...store.metric_rows import last_row
 from ...store.run_folder import RunFolder
 from ..manifest import TRIALS_FILE
 
-COSTS = ("real_steps", "imagined_steps", "updates", "wall_seconds")
+COSTS = ("real_steps", "logged_steps", "imagined_steps", "updates", "wall_seconds")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # ten times faster, where it is built
 
 
@@ -40,13 +40,20 @@ class Record:
         if self.summary.get("status") != "finished":
             step = last_row(RunFolder(self.path).metrics_file).get("step", 0)
             return f"is unfinished (at step {step:,})"
+        if "estimate" in self.summary:
+            return "had no game to be scored in"
         try:
-            numbers = [self.summary[name] for name in COSTS]
+            numbers = [self.summary[name] for name in COSTS if name != "logged_steps"]
             numbers += [score["return"] for score in self.summary["eval"].values()]
             sound = "train" in self.summary["eval"] and all(map(math.isfinite, numbers))
         except (KeyError, TypeError, AttributeError):
             sound = False
         return None if sound else "has a damaged summary.json"
+
+    def cost(self, name: str) -> float:
+        """Earlier releases had no logged steps."""
+        spent: float = self.summary.get(name, 0)
+        return spent
 
     @property
     def budgets(self) -> dict[int, dict[str, Any]]:

@@ -81,7 +81,7 @@ class Result:
         return float(np.median(steps)), int(np.isfinite(steps).sum())
 
     def cost(self, name: str) -> float:
-        return float(np.mean([run.summary[name] for run in self.runs])) if self.runs else np.nan
+        return float(np.mean([run.cost(name) for run in self.runs])) if self.runs else np.nan
 
 
 def compute(

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import markup
 from ..markup import Table
-from . import ablations, caveats, columns, suite_tables
+from . import ablations, caveats, columns, phases, suite_tables
 from .ablations import Study
 from .records import COSTS
 from .results import Result, by_game
@@ -30,6 +30,8 @@ def files(
     summaries = [*_comparisons(suites, studies), *_summaries(results)]
     seeds = [_each_seed(own) for own in by_game(results)]
     key = _KEY + f" {suite_tables.KEY}" * bool(suites) + f" {ablations.KEY}" * bool(studies)
+    changes = phases.collect(results)
+    key += f" {phases.KEY}" * bool(changes)
     sections = [*map(markup.markdown, summaries), key + "\n", *map(markup.markdown, seeds)]
     if warnings:
         items = "".join(markup.markdown_item(warning) + "\n" for warning in warnings)
@@ -50,6 +52,7 @@ def files(
         "seeds.csv": markup.comma_separated(seed_rows),
         **suite_tables.files(suites),
         **ablations.files(studies),
+        **phases.files(changes),
     }
 
 
@@ -66,6 +69,7 @@ def _summaries(results: Sequence[Result]) -> Iterator[Table]:
     for of_game in by_game(results):
         for _, own in itertools.groupby(of_game, lambda result: result.budget):
             yield _scores(list(own))
+        yield from phases.summaries(phases.collect(of_game))
         yield _costs(of_game)
 
 
@@ -88,12 +92,16 @@ def _scores(results: Sequence[Result]) -> Table:
 
 
 def _costs(results: Sequence[Result]) -> Table:
-    header = ["Arm", "Seeds", "Real steps", "Imagined steps", "Updates", "Seconds"]
+    names = ("Real steps", "Logged steps", "Imagined steps", "Updates", "Seconds")
+    shown = dict(zip(COSTS, names, strict=True))
+    if not any(result.cost("logged_steps") > 0 for result in results):
+        del shown["logged_steps"]
+    header = ["Arm", "Seeds", *shown.values()]
     one_an_arm: dict[str, Result] = {}
     for result in results:
         one_an_arm.setdefault(result.group.name, result)
     rows = [
-        [name, _seed_count(each), *(whole_number(each.cost(c)) for c in COSTS)]
+        [name, _seed_count(each), *(whole_number(each.cost(c)) for c in shown)]
         for name, each in one_an_arm.items()
     ]
     return Table(f"{results[0].group.game}: mean cost of a run", header, rows, names=1)
@@ -151,7 +159,7 @@ def _seed_rows(result: Result, varied: Sequence[str]) -> Iterator[dict[str, Any]
             **_identity(result),
             "seed": run.seed,
             **{name: score.get(name) for name in ("success", "return", "episodes")},
-            **{name: run.summary[name] for name in COSTS},
+            **{name: run.cost(name) for name in COSTS},
             "normalised": group.scoring.normalise(score[result.metric], result.metric),
             "game_name": group.game,
             "levels_left_out": run.levels_left_out(result.budget, result.split),

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...errors import UsageError
 from ...settings import yaml_text
+from ...settings.groups import NO_GAME
 from ...settings.schema import FIELDS, PLUGGABLE, Schema
 from ..manifest import Ablation
 from ..seed_lists import MAX_RUNS
@@ -28,7 +29,8 @@ class Arm:
 
     @property
     def game_name(self) -> str:
-        return self.game.name if self.game else self.settings.get("game", FIELDS["game"].default)
+        usual = NO_GAME if self.settings.get("dataset") else FIELDS["game"].default
+        return self.game.name if self.game else self.settings.get("game", usual)
 
     @property
     def label(self) -> str:

@@ -31,6 +31,7 @@ def accept(welcome: Welcome, modules: Collection[str], *, any_env_kwargs: bool) 
         )
     config = Config(**settings)  # this imports the plugins, for the settings that they declare
     arguments = [config.env_kwargs, *(keywords for _, keywords in wrappers)]
+    arguments += [phase["env_kwargs"] for phase in config.phases]
     if not any_env_kwargs and (text := [a for a in arguments if not _is_numeric([*a.values()])]):
         raise UsageError(
             f"the run's env_kwargs or wrappers hold text, which can name code, files or "

@@ -1,0 +1,1 @@
+"""Logged data: reading it, checking it against a game, and standing in for a game."""
