@@ -115,8 +115,8 @@ def require_unchanging(
             raise UsageError(
                 f"{game.config.game} changes as it is played: the same seeds and actions no longer "
                 "give what they gave in a fresh copy. Scores come from fresh copies, so they would "
-                "be of another task. Make a curriculum's stage an argument, and start each stage "
-                "from the last with --init_from. For running statistics, use Gymnasium's "
+                "be of another task. Make a curriculum's stage an argument, and give the stages "
+                "as --phases. For running statistics, use Gymnasium's "
                 "NormalizeObservation. If only a bonus in the reward changes, put "
                 "RecordEpisodeStatistics beneath the wrapper that adds it"
             )

@@ -67,7 +67,7 @@ class Schema:
     def named_in(cls, settings: Iterable[tuple[str, Any]]) -> Self:
         """Returns the schema with every plugin that some (name, value) pair names."""
         named = (
-            values.code(raw)
+            FIELDS[values.canonical(key)].parse(raw)
             for key, raw in settings
             if values.canonical(key) in PLUGGABLE and (callable(raw) or ":" in str(raw))
         )

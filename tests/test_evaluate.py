@@ -20,7 +20,9 @@ class Scripted:
     """Takes optimal actions if it plans or its one weight is 1, and otherwise always action 0."""
 
     def __init__(self, checkpoint):
-        self.game = open_game(Config(**checkpoint.meta["config"]))
+        self.config = Config(**checkpoint.meta["config"])
+        self.game = open_game(self.config)
+        self.agent = fake_actor(self.game.spec, self.config)
         self.dynamics = self.game.true_dynamics()
         self._good = bool(checkpoint["policy"][0])
 

@@ -141,7 +141,7 @@ def test_a_second_ctrl_c_stops_at_once(tmp_path):
 
 
 def test_chaos(tmp_path):
-    chaos.begin(logdir := tmp_path / "runs")
+    chaos.begin(logdir := tmp_path / chaos.RICH)
     steps = [chaos.play_round(logdir, number).step for number in (1, 6)]
     assert steps == sorted(steps)
     assert steps[-1] > chaos.FIRST_FINISH

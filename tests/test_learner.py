@@ -176,7 +176,12 @@ def test_every_row_arrives_once_through_repeats_and_restarts(tmp_path):
 def test_evaluations_include_the_final_weights_and_the_best_is_kept(tmp_path):
     rig = Rig(tmp_path, milestone_steps=500).run()
     scored = [order for order in rig.orders if isinstance(order.task, Score)]
-    assert [order.task[:2] for order in scored] == [(400, False), (800, False), (1000, True)]
+    assert [order.task[:2] for order in scored] == [
+        (0, False),
+        (400, False),
+        (800, False),
+        (1000, True),
+    ]
     assert scored[-1].weights.version == weights.version(rig.agent)
     assert rig.saved.find("best").counters["real_steps"] == 400
     assert rig.saved.milestone(500).exists()
@@ -185,7 +190,7 @@ def test_evaluations_include_the_final_weights_and_the_best_is_kept(tmp_path):
 
 def test_freq_eval_counts_episodes(tmp_path):
     orders = Rig(tmp_path, freq_eval=30).run().orders
-    assert [o.task.step for o in orders if isinstance(o.task, Score)] == [300, 600, 900, 1000]
+    assert [o.task.step for o in orders if isinstance(o.task, Score)] == [0, 300, 600, 900, 1000]
 
 
 def test_a_resume_restores_replay_counters_and_random_state(tmp_path):
@@ -295,7 +300,7 @@ def test_only_real_rewards_are_favoured(tmp_path):
 
 def test_an_evaluation_cut_off_by_a_stop_is_made_after_the_resume(tmp_path):
     def stop_while_scoring(order, reply):
-        if isinstance(order.task, Score):
+        if isinstance(order.task, Score) and order.task.step:
             first.channels.stop.value = 1
             return []
         return [reply]

@@ -134,7 +134,7 @@ def command_line(*words):
 
 
 def test_help_shows_the_usual_flags_or_all_and_imports_nothing_heavy():
-    assert command_line("--help").stdout.count("(default:") == 21
+    assert command_line("--help").stdout.count("(default:") == 23
     done = command_line("--help", "all")
     assert all(f"--{name} " in done.stdout for name in FIELDS)
     assert done.stdout.count("(default:") == len(FIELDS) + 1
