@@ -9,7 +9,6 @@ from dataclasses import InitVar, dataclass
 from typing import Any, Self
 
 from .errors import UsageError
-from .runtime import log
 from .settings import contradictions, groups, phases, presets, values
 from .settings.groups import GROUPS
 from .settings.schema import ADDED, FIELDS, PLUGGABLE, TEXTBOOK, Schema
@@ -20,7 +19,15 @@ __all__ = ["FIELDS", "GROUPS", "Config", "experiment_changes", "parse_setting", 
 
 _GAME_NAMES = values.declarations(groups.GameSettings).keys()
 _MAY_BE_AUTO = ("read_as", "action_mask")  # config.yaml gets what was found, never `auto`
-_SHAPE_THE_PRESET = {*_GAME_NAMES, "preset", "novelty", "value_bins", "offline_updates", *PLUGGABLE}
+_SHAPE_THE_PRESET = {
+    *_GAME_NAMES,
+    "preset",
+    "novelty",
+    "value_bins",
+    "offline_updates",
+    "learn_dyna_model",
+    *PLUGGABLE,
+}
 _OF_THE_GAME = {*presets.DECIDED, *_MAY_BE_AUTO, "max_episode_steps"}
 
 
@@ -194,13 +201,7 @@ class Config(
         given = frozenset((source.given | changed) & self.schema.fields.keys())
         object.__setattr__(self, "given", given)
         if changed & _SHAPE_THE_PRESET:
-            right = self.replace(game=self.game)
-            if stale := [name for name in FIELDS if getattr(self, name) != getattr(right, name)]:
-                log.warning(
-                    "dataclasses.replace kept %s from the old preset. Use config.replace(...), "
-                    "which applies the new one.",
-                    ", ".join(stale),
-                )
+            vars(self).update(vars(self.replace(game=self.game).settled()))
 
 
 class _OfTheGame:

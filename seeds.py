@@ -30,3 +30,8 @@ def evaluation_levels(level_set: int, count: int, *, validation: bool = False) -
     """
     first = _EVALUATION_BASE + (2 * level_set + validation) * LEVELS_PER_SET
     return range(first, first + count)
+
+
+def set_of(level: int) -> int:
+    """Returns twice a held-out level's set, and one more if it is for validation."""
+    return max(level - _EVALUATION_BASE, 0) // LEVELS_PER_SET

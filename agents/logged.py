@@ -9,6 +9,7 @@ from ..envs import Game
 from ..envs.logged import steps as dataset
 from ..errors import UsageError
 from ..replay.buffer import Replay
+from ..runtime import log
 from ..specs import START, Array, Transitions
 from ..store.checkpoints import Checkpoint
 from .dqn import DQN
@@ -43,23 +44,31 @@ def fill(agent: DQN, game: Game, source: Checkpoint | None, beat: Callable[[], N
     counters.learn_from = max(counters.real_steps, counters.learn_from - counters.logged_steps)
 
 
-def estimate(agent: DQN, game: Game) -> tuple[dict[str, Any], dict[str, dict[str, float]]]:
-    """Returns what the policy is expected to earn, and the model's scores on held-out episodes."""
+def test_model(agent: DQN, game: Game) -> dict[str, dict[str, float]]:
+    held_out = _with_states(agent, _some(_dataset(game, held_out=True)))
+    if not (agent.dynamics and held_out.size):
+        return {}
+    return {"held_out": appraise(agent.spec, agent.dynamics, held_out, np.random.default_rng(0))}
+
+
+def estimate(agent: DQN, game: Game) -> dict[str, Any]:
+    """Returns what the policy is expected to earn."""
     rng, spec = np.random.default_rng(0), agent.spec
-    firsts = [game.encode(*_first(game, seed)) for seed in range(_ROLLOUTS)]
-    states = agent.to_states.first(np.concatenate(firsts))
-    expected = {"q_value": float(agent.q_values(states).max(axis=1).mean()), "return": None}
+    try:
+        firsts = [game.encode(*_first(game, seed)) for seed in range(_ROLLOUTS)]
+    except UsageError as error:  # the rows are out of order, so no start is known
+        log.warning("the return cannot be estimated: %s", error)
+        return {"q_value": None, "return": None}
+    states, total = agent.to_states.first(np.concatenate(firsts)), 0.0
+    q_value = float(agent.q_values(states).max(axis=1).mean())
     if not agent.dynamics:
-        return expected, {}
-    total = 0.0
+        return {"q_value": q_value, "return": None}
     for _ in range(game.longest_episode() or 0):
         outcome = agent.dynamics.step(states, agent.greedy_actions(states), rng)
         total += float(outcome.reward.sum())
         if not len(states := outcome.next_obs[~outcome.terminated & spec.valid(outcome.next_obs)]):
             break
-    held_out = _with_states(agent, _some(_dataset(game, held_out=True)))
-    scores = {"held_out": appraise(spec, agent.dynamics, held_out, rng)} if held_out.size else {}
-    return expected | {"return": total / _ROLLOUTS}, scores
+    return {"q_value": q_value, "return": total / _ROLLOUTS}
 
 
 def _first(game: Game, seed: int) -> tuple[list[Any], list[Any] | None]:

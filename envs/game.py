@@ -249,6 +249,8 @@ class Game:
         found["action_mask"] = self.mask.source
         if not (self.limits_itself or self.declared.has_limit):
             found["max_episode_steps"] = 0
+        if limit := making.MISSING_LIMITS.get(self.config.game):
+            found["max_episode_steps"] = limit
         return found
 
     # Actions.

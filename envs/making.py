@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import re
 import sys
 import warnings
@@ -28,7 +29,7 @@ EXTRAS = {
     r"popgym-.*": "popgym",
     r"bsuite/.*": "bsuite",
 }
-_MISSING_LIMITS = {"CliffWalking-v1": 1000, "CliffWalkingSlippery-v1": 1000}
+MISSING_LIMITS = {"CliffWalking-v1": 1000, "CliffWalkingSlippery-v1": 1000}
 _STOCK = ("gymnasium.envs.", "minigrid.", "minatar.", "ale_py.", f"{__package__}.")
 _OTHER_IDS = ("MiniGrid-Empty-8x8-v0", "procgen-coinrun-v0", "ALE/Pong-v5", "MinAtar/Breakout-v1")
 
@@ -54,13 +55,13 @@ def build(game: str, arguments: Arguments) -> Env:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # each process would repeat them for each copy
         if factory := _factory(game):
-            env = checked(game, _own_copy(factory)(**arguments))
+            env = checked(game, _called(game, _own_copy(factory), arguments))
             return gym.wrappers.TimeLimit(env, limit) if limit else env
         if name not in gym.registry:
             raise _unknown(game, name)
         if is_old_gym(gym.registry[name].entry_point):
             checked(game, gym.registry[name].entry_point)
-        limit = limit or _MISSING_LIMITS.get(name)
+        limit = limit or MISSING_LIMITS.get(name)
         return gym.make(name, max_episode_steps=limit, disable_env_checker=True, **arguments)
 
 
@@ -136,6 +137,30 @@ def _own_copy(value: Any) -> Any:
                 own[key] = copied
         return own
     return type(value)(map(_own_copy, value)) if type(value) in (list, tuple, set) else value
+
+
+def _called(game: str, factory: Callable[..., Any], arguments: Arguments) -> Any:
+    """What a function has captured cannot be copied for it, so it must not be used up."""
+    if not inspect.isfunction(factory):
+        return factory(**arguments)
+    found = inspect.getclosurevars(factory)
+    before = {name: (x, _size(x)) for name, x in {**found.globals, **found.nonlocals}.items()}
+    env = factory(**arguments)
+    for name, (value, size) in before.items():
+        if _size(value) < size:
+            env.close()
+            raise UsageError(
+                f"making {game} took entries out of {name}, so its next copy would be another "
+                "game: give the constructor a copy of that, or use env_kwargs"
+            )
+    return env
+
+
+def _size(value: Any, depth: int = 3) -> int:
+    if not isinstance(value, dict | list | set):
+        return 0
+    inner = value.values() if isinstance(value, dict) and depth else ()
+    return len(value) + sum(_size(each, depth - 1) for each in inner)
 
 
 def _factory(game: str) -> Callable[..., Any] | None:

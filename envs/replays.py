@@ -97,16 +97,21 @@ def seeds_fix_episodes(game: Game, arguments: Arguments, watch: Watch) -> bool:
 
 
 def require_unchanging(
-    game: Game, watch: Watch, steps: int, act: Act | None = None, to_states: States | None = None
+    game: Game,
+    watch: Watch,
+    steps: int,
+    act: Act | None = None,
+    to_states: States | None = None,
+    seconds: float = 0.0,
 ) -> None:
-    """Refuses a game that so many steps change, as they do a curriculum."""
+    """Refuses a game that so many steps change, as they do a curriculum. A slow one gets fewer."""
     replay = _Replay(game, _SEEDS_FOR_DRIFT)
     # Two fresh copies, so that a rare accident in one is not taken for a first stage.
     with _own_copy(game, {}, watch) as env:
         early = [replay.round(env)]
     with _own_copy(game, {}, watch) as env:
         early.append(replay.round(env))
-        until = time.monotonic() + _AGEING_SECONDS
+        until = time.monotonic() + max(seconds, _AGEING_SECONDS)
         for seed in itertools.count(_SEEDS_FOR_DRIFT):
             if steps <= 0 or time.monotonic() > until:
                 break

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import seeds
 from ..errors import RunError
 from ..specs import Array, Episode, States
 from . import replays
@@ -13,6 +14,7 @@ from .collection import Act, Level, Seen, TrackedEnv, Trail, Watch, close_all, e
 from .game import Arguments, Game
 
 _MAX_ENVS = {"pixels": 8}  # an emulator takes tens of megabytes
+_STRETCHES = 8
 
 
 class Critic(NamedTuple):
@@ -46,13 +48,14 @@ class Scorer:
         self._alone, self.most = alone, 1 if alone else many
         self._envs: list[TrackedEnv] = []
         self._unchecked = game.may_keep_state and not alone
+        self._ignores_seeds = False
 
     def open(self, levels: int) -> int:
         """Makes the environments that so many levels need, and returns how many there are."""
         if self._unchecked and levels > 1:
             # With a generator or cursor of its own, every fresh copy would start on one level.
             if not replays.seeds_fix_episodes(self._game, self._arguments, self._watch):
-                self._alone, self.most = True, 1
+                self._alone, self.most, self._ignores_seeds = True, 1, True
             self._unchecked = False
         while len(self._envs) < min(levels, self.most):
             self._envs.append(TrackedEnv(self._game, self._arguments, self._watch))
@@ -85,6 +88,8 @@ class Scorer:
         try:
             self.open(count := min(len(waiting), at_once or self.most))
             envs = self._envs[:count]
+            if self._ignores_seeds and waiting:
+                self._skip_other_sets(levels[0])
             for level, episode in self._play(
                 act, iter(waiting), envs, ends_loops, critic, to_states
             ):
@@ -96,6 +101,12 @@ class Scorer:
         if not episodes:
             raise RunError("reset did not return for any of the levels to be scored")
         return [episodes[level] for level in sorted(episodes)]
+
+    def _skip_other_sets(self, level: Level) -> None:
+        """Each set of levels gets its own stretch of such a game's, or all would be the same."""
+        stretch = getattr(self._game.config, "final_episodes", 0)
+        for _ in range(stretch * (seeds.set_of(level.get("seed", 0)) % _STRETCHES)):
+            self._envs[0].reset(level)
 
     def _play(
         self,

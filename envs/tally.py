@@ -8,7 +8,11 @@ from . import wrappers
 from .probes import as_reward
 from .wrappers import Env
 
-_ABOVE_THE_SCORE = (gym.wrappers.NormalizeReward, gym.wrappers.RecordEpisodeStatistics)
+_ABOVE_THE_SCORE = (
+    gym.wrappers.ClipReward,
+    gym.wrappers.NormalizeReward,
+    gym.wrappers.RecordEpisodeStatistics,
+)
 
 
 class Tally(gym.Wrapper[Any, Any, Any, Any]):
@@ -22,7 +26,7 @@ class Tally(gym.Wrapper[Any, Any, Any, Any]):
 
 
 def insert(env: Env) -> Tally | None:
-    """Goes beneath the innermost NormalizeReward or RecordEpisodeStatistics, if there is one."""
+    """Goes beneath the innermost of those wrappers, if there is one."""
     above = [layer for layer in wrappers.layers(env) if isinstance(layer, _ABOVE_THE_SCORE)]
     if not above:
         return None

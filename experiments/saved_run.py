@@ -84,6 +84,7 @@ def _game_of(checkpoint: Checkpoint, config: Config) -> "Game":
     from ..envs import open_game  # late, to keep Gymnasium out of --help
 
     game = open_game(config)
+    _ = game.spec  # the first phase settles how observations are read
     game.phase = phases.of_step(config.phases, checkpoint.counters["real_steps"])
     return game
 

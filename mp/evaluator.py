@@ -1,6 +1,7 @@
 """The evaluator scores snapshots on fixed held-out levels."""
 
 import itertools
+import time
 from contextlib import closing
 
 import numpy as np
@@ -42,6 +43,7 @@ class Evaluator:
         self._policy, self._source, self._watch = Policy(game, agent), source, watch
         self._game, self._config = game, agent.config
         self._spec, self._to_states = agent.spec, agent.to_states
+        self._began = time.monotonic()
         self._enter(0)
 
     def _enter(self, phase: int) -> None:
@@ -81,7 +83,10 @@ class Evaluator:
         if task.final and self._game.may_keep_state and not self._notebook.failures:
             # The trial played at random, and a curriculum may wait for a policy that succeeds.
             steps, act = steps_of_a_copy(config), self._policy.scored()
-            replays.require_unchanging(self._game, self._watch, steps, act, self._to_states)
+            seconds = (time.monotonic() - self._began) / config.envs_per_explorer
+            replays.require_unchanging(
+                self._game, self._watch, steps, act, self._to_states, seconds
+            )
         estimate, earned = np.array([(e.estimate, e.discounted) for e in greedy["train"]]).T
         return Scores(
             greedy={split: summarise(episodes) for split, episodes in greedy.items()},

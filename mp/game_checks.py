@@ -10,6 +10,7 @@ from ..envs import Game, normalizers, replays
 from ..envs.deadlines import Watch
 from ..errors import UsageError
 from ..runtime import log
+from ..settings.variables import conceal
 
 _STEPS_AN_EPISODE = 10  # a guess, for how many levels a run will see
 _AGEING_STEPS = 2000  # at least, since copies may share a counter
@@ -110,7 +111,7 @@ def _check_state(config: Config, game: Game, *, resumed: bool) -> bool:
         except UsageError:
             raise
         except Exception as error:  # noqa: BLE001  (a run survives a simulator's bad moments)
-            log.warning("%s raised %r when tried out", config.game, error)
+            log.warning("%s raised %s when tried out", config.game, conceal(repr(error)))
             return False
     if not seeded:
         log.warning(

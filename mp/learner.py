@@ -52,7 +52,8 @@ class Learner:
         self._agent, self._channels, self._beat = agent, channels, beat
         self._game, self._counters = game, agent.counters
         self._changes = phases.ends(config.phases)[:-1]
-        self._has_changed = False  # whether the last chunk was a phase's first
+        self._phase = phases.of_step(config.phases, agent.counters.real_steps)
+        self._has_changed = False  # whether the phase has yet to be scored
         self._counted: dict[int, Array] = {}  # the latest `_visits`, by the steps added to replay
         self._pool = WorkerPool(
             channels.replies, channels.send, in_order=config.lock_step, visits=self._visits
@@ -73,6 +74,7 @@ class Learner:
             if not self._counters.real_steps and self._agent.progress < 1:
                 self._evaluate(final=False)
             while self._agent.progress < 1:
+                self._change_phase_if_due()
                 self._explore()
                 self._imagine()
                 self._train()
@@ -113,11 +115,14 @@ class Learner:
             self._pause()
         agent.count_steps(0, 0)
 
+    def _change_phase_if_due(self) -> None:
+        self._has_changed = self._counters.real_steps in self._changes[self._phase :]
+        if self._has_changed:
+            self._phase += 1
+            self._recorder.begin_phase()
+
     def _explore(self) -> None:
         """Takes in one chunk of real steps. The explorers go on while the learner trains."""
-        self._has_changed = self._counters.real_steps in self._changes
-        if self._has_changed:
-            self._recorder.begin_phase()
         self._absorb(self._wait_until(self._next_real_steps))
         self._order_real_steps()
 
@@ -160,8 +165,8 @@ class Learner:
         self._recorder.save()
         self._recorder.save_milestone_if_due()
         if not self._game.is_playable:
-            estimate, model = logged.estimate(self._agent, self._game)
-            return Scores({}, {}, model, 0.0, estimate=estimate)
+            model = logged.test_model(self._agent, self._game)
+            return Scores({}, {}, model, 0.0, estimate=logged.estimate(self._agent, self._game))
         self._evaluate(final=True)
         while True:
             scores = self._recorder.log_scores(self._await("evaluator"))
@@ -207,7 +212,7 @@ class Learner:
         tasks = [job.task for job in self._pool.jobs("explorer") + self._pool.jobs("dyna")]
         walks = [task.walk if isinstance(task, Imagine) else task for task in tasks]
         promised = [walk for walk in walks if isinstance(walk, Collect)]
-        phase = phases.of_step(config.phases, counters.real_steps + 1)
+        phase = self._phase
         last = min([config.step_limit, *self._changes[phase:]])
         steps = min(most, last - counters.real_steps - sum(w.steps for w in promised))
         episodes = steps

@@ -201,6 +201,33 @@ def is_finished(config: Config, folder: RunFolder, checkpoint: Checkpoint | None
     )
 
 
+def check_result_fits(config: Config, folder: RunFolder, checkpoint: Checkpoint) -> None:
+    """Raises `UsageError` unless a finished run has the very result that is asked for."""
+    steps = (finished_result(config, folder) or {})["real_steps"]
+    if steps > config.step_limit:
+        raise UsageError(
+            f"{folder.path} finished at step {steps:,}, and has no result at the "
+            f"{config.step_limit:,} asked for. To train a shorter run, give it its own --comments."
+        )
+    stored = _of_result(folder, checkpoint).meta["config"]
+    for name, flag in (("final_episodes", "episodes"), ("plan_budget", "plan_budget")):
+        if name in config.given and stored.get(name, 0) != (now := getattr(config, name)):
+            raise UsageError(
+                f"{folder.path} has finished, and was scored with {name} {stored.get(name)}. To "
+                f"score it anew, use `evaluate --{flag} {now}`."
+            )
+
+
+def check_code(config: Config, folder: RunFolder, hashes: dict[str, str]) -> None:
+    """A result of other code must not pass for this code's, nor a run be made by both."""
+    if (edited := folder.edited(hashes)) and not config.accept_edits:
+        raise UsageError(
+            f"{' and '.join(edited)} has changed since {folder.path} last trained. If the edit "
+            "alters nothing in the run, add --accept_edits 1. Otherwise give this run its own "
+            "--comments, or replace that one with --overwrite 1."
+        )
+
+
 def check_can_go_on(config: Config, game: Game, checkpoint: Checkpoint) -> None:
     """Raises `UsageError` if the game has changed, or if the run is past the limits asked for."""
     checkpoint.check_game(game.spec)

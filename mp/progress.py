@@ -14,6 +14,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ..config import Config
+from ..settings.variables import conceal
 
 _LINE_SECONDS = 10.0
 _RATE_TICKS = 100  # the speed shown is that of about the last 20 s
@@ -30,7 +31,7 @@ class Console(logging.Handler):
 
 def warn(text: str) -> None:
     with suppress(OSError):
-        tqdm.write(f"warning: {text}", sys.stderr)
+        tqdm.write(f"warning: {conceal(text)}", sys.stderr)
 
 
 def say(text: str) -> None:
@@ -108,7 +109,8 @@ def _estimates(summary: Mapping[str, Any]) -> list[str]:
     lines = ["There is no game to score the policy in, so these are only estimates."]
     if estimate["return"] is not None:
         lines.append(f"Estimated return, from rollouts in the model: {estimate['return']:.4g}")
-    lines.append(f"Estimated discounted return, from Q: {estimate['q_value']:.4g}")
+    if estimate["q_value"] is not None:
+        lines.append(f"Estimated discounted return, from Q: {estimate['q_value']:.4g}")
     if model:
         lines.append(
             f"The model's error on {model['transitions']:,} steps of held-out episodes is "
@@ -134,6 +136,8 @@ def _table(summary: Mapping[str, Any]) -> list[str]:
                 planning["eval"][split]
             )
         lines.append(line)
+    if hung := summary.get("levels_left_out"):
+        lines.append(f"(!) These scores lack {hung:,} levels, whose reset hung.")
     return lines
 
 

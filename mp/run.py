@@ -13,6 +13,7 @@ from ..envs import Game
 from ..errors import RunError, no_stray_exit
 from ..runtime import log, log_to_file, warned
 from ..settings.files import as_yaml
+from ..settings.groups import NO_GAME
 from ..store import atomic, code_hashes
 from ..store.checkpoints import FORMAT_VERSION, Checkpoint
 from ..store.metrics import Metrics
@@ -65,9 +66,8 @@ def train(config: Config, callback: Callback | None = None) -> Result:
         if checkpoint or not checked:
             dataset = preflight.check_logged(config, game, folder, resumed=bool(checkpoint))
         _say_what_is_inherited(asked, config)
-        for file in folder.edited(code_hashes.of_run(config)) if checkpoint else ():
-            log.warning("%s", code_hashes.warning(file, "this run"))
         if checkpoint:
+            preflight.check_code(config, folder, code_hashes.of_run(config))
             if preflight.is_finished(config, folder, checkpoint):
                 return _already_finished(config, folder, checkpoint)
             preflight.check_can_go_on(config, game, checkpoint)
@@ -113,19 +113,18 @@ def _check_settings(config: Config, mark: int) -> Game:
 
 
 def _already_finished(config: Config, folder: RunFolder, checkpoint: Checkpoint) -> Result:
+    preflight.check_result_fits(config, folder, checkpoint)
     _repair_config(folder, checkpoint)
     summary, longest = preflight.finished_result(config, folder) or {}, folder.results()[-1]
     steps, newest = summary["real_steps"], checkpoint.counters["real_steps"]
     say(f"{folder.path} is already finished, at step {steps:,}.")
-    if steps > config.step_limit:
-        log.warning("these results are past the %s steps asked for", f"{config.step_limit:,}")
     if longest["real_steps"] > steps:
         say(f"It was later extended to step {longest['real_steps']:,}, which reports show.")
     if newest > longest["real_steps"]:
         say(f"An unfinished extension is at step {newest:,}. Its own limits resume it.")
     if newest > steps:
         say(f"`evaluate --checkpoint {steps}` scores the finished run anew.")
-    else:
+    elif config.game != NO_GAME and not config.phases:
         say("Higher limits, such as --steps_stop, extend it. `evaluate` scores it anew.")
     say(results(summary, folder.path))
     return Result(folder.path, summary)
@@ -199,6 +198,8 @@ def _see_through(
         if ended.scores and ended.scores.planning:
             budget = config.plan_budget
             summary["eval_planning"] = {"budget": budget, "eval": ended.scores.planning}
+        if ended.scores and ended.scores.levels_left_out:
+            summary["levels_left_out"] = ended.scores.levels_left_out
         if ended.scores and ended.scores.estimate:
             summary["estimate"] = ended.scores.estimate
         if ended.scores and ended.scores.model:

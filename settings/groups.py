@@ -436,6 +436,7 @@ class CheckpointSettings:
     )
     save_replay: bool = setting(True, "put both buffers in checkpoints", free=True)
     overwrite: bool = setting(False, "start again, in place of resuming", local=True)
+    accept_edits: bool = setting(False, "keep a run though your code has changed since", local=True)
     init_from: str | None = setting(
         None, "start from this run or checkpoint; {seed} in its path is this run's seed"
     )

@@ -234,7 +234,10 @@ def chosen(of_game: Mapping[str, Any], spec: Spec, given: Mapping[str, Any]) -> 
         found |= _other_width(spec)
     found["detours"] = bool(given.get("novelty", found.get("novelty")))
     textbook = given.get("preset") == "textbook"
-    if given.get("memory", "none" if textbook else found.get("memory", "none")) != "none":
+    has_other_means = (given.get("frame_stack") or 1) > 1 or given.get("local_forgetting")
+    if textbook or has_other_means or not given.get("learn_dyna_model", True):
+        found["memory"] = "none"
+    if given.get("memory", found.get("memory", "none")) != "none":
         found |= MEMORY | (PIXELS_WITH_MEMORY if spec.main.kind == "pixels" else {})
     elif given.get("phases"):
         found |= CHANGING

@@ -21,7 +21,7 @@ ADDED = frozenset(
         *("thin_model_updates", "balance_inputs"),
         *("memory", "size_memory", "memory_episodes", "memory_window"),
         *("phases", "dataset", "offline_updates", "conservative", "pessimism", "init_parts"),
-        "local_forgetting",
+        *("local_forgetting", "accept_edits"),
     )
 )
 """The settings that the first release's config.yaml lacks. Each new setting belongs here."""

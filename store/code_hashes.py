@@ -48,13 +48,6 @@ def changed(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
     return [name for name in now if name in then and then[name] != now[name]]
 
 
-def warning(file: str, whose: str) -> str:
-    return (
-        f"{file} has changed since {whose} trained. What was learned with the old code is kept: "
-        "to train afresh, add --overwrite 1 or give other --comments."
-    )
-
-
 def _survey(references: Iterable[str]) -> tuple[dict[str, str], list[ModuleSpec]]:
     """Returns the hashes of what has no file, and the modules to hash."""
     hashes, named, used = {}, set(), set()

@@ -20,6 +20,7 @@ from typing import Any, Self
 
 import yaml
 
+from .. import runtime
 from ..config import Config
 from ..errors import UsageError
 from ..settings import files
@@ -158,7 +159,9 @@ class RunFolder:
 
     def write_config(self, config: Config) -> None:
         # A saved `overwrite` would make `--config config.yaml` destroy the run that it describes.
-        atomic.write_text(self.config_file, files.as_yaml(config.replace(overwrite=False)))
+        atomic.write_text(
+            self.config_file, files.as_yaml(config.replace(overwrite=False, accept_edits=False))
+        )
 
     @contextmanager
     def lock(self, advice: str = "choose another --seed or --comments") -> Iterator["RunFolder"]:
@@ -206,9 +209,10 @@ class RunFolder:
         return edited
 
     def _append_launch(self, config: Config, first_step: int, dataset: int | None = None) -> None:
+        """A user's own script may have secrets among its arguments."""
         launch = {
             "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
-            "command": shlex.join(sys.orig_argv),
+            "command": shlex.join(sys.orig_argv if runtime.owns_process else sys.argv[:1]),
             "first_step": first_step,
             "commit": _commit(),
             "python": platform.python_version(),

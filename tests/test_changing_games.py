@@ -13,11 +13,13 @@ from dyna_dqn.errors import UsageError
 from dyna_dqn.examples.dyna_q_plus import DynaQPlus
 from dyna_dqn.experiments.report import phases
 from dyna_dqn.main import main
+from dyna_dqn.mp.messages import Score
 from dyna_dqn.replay.buffer import Replay
 from dyna_dqn.specs import Outcome, Spec, Transitions
 from dyna_dqn.store.run_folder import open_checkpoint
 from tests.agents import fake_learner
 from tests.runs import assert_steps_only_rise, train
+from tests.test_learner import Rig
 
 SPEC = Spec("discrete", (1,), 2, (9,))
 
@@ -138,6 +140,13 @@ def test_a_run_follows_its_phases_across_a_resume_and_relearns(tmp_path, capsys)
     assert main(["report", str(tmp_path)]) == 0 and "Steps to recover" in capsys.readouterr().out
     (row,) = csv.DictReader((tmp_path / "report/phases.csv").open())
     assert 0 < float(row["regret"]) < 1 and 32 < float(row["steps_to_recover"]) < 1500
+
+
+def test_each_change_is_scored_on_both_sides_though_dyna_explorers_take_real_steps(tmp_path):
+    rig = Rig(tmp_path, dyna_source="env", phases=[{"steps": n} for n in (330, 300, 370)]).run()
+    scored = [order.task.step for order in rig.orders if isinstance(order.task, Score)]
+    for change in (330, 630):
+        assert 0 < scored[scored.index(change) + 1] - change < 200
 
 
 @pytest.mark.slow

@@ -66,9 +66,9 @@ def test_code_from_a_notebook_is_hashed_too():
 @pytest.mark.filterwarnings("ignore:.*Overriding environment")
 @pytest.mark.parametrize("command", [[], ["sweep"]])
 def test_a_finished_run_is_not_skipped_in_silence_after_an_edit(project, capsys, command):
-    def warnings():
+    def warnings(*more, status=0):
         flags = ["--game", GAME, "--logdir", str(project / "runs"), "--steps_stop", "100"]
-        assert main([*command, *flags]) == 0
+        assert main([*command, *flags, *more]) == status
         return capsys.readouterr().err
 
     folder = write_run(project, 100, "finished", game=GAME)
@@ -82,7 +82,9 @@ def test_a_finished_run_is_not_skipped_in_silence_after_an_edit(project, capsys,
     (project / "maze_parts/unused.py").write_text("edited = True")
     assert not warnings()
     (project / "maze_parts/sizes.py").write_text("WIDTH = 9")
-    assert "maze_parts/sizes.py has changed since" in warnings()
+    assert "maze_parts/sizes.py has changed since" in warnings(status=2)
+    assert not warnings("--accept_edits", "1")
+    assert "evaluate --episodes 7" in warnings("--accept_edits=1", "--final_episodes=7", status=2)
 
 
 @pytest.mark.filterwarnings("ignore:.*Overriding environment")

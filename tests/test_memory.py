@@ -274,6 +274,7 @@ def test_what_cannot_have_a_memory_is_refused():
         ({"game": "popgym-MineSweeperEasy-v0", "memory": None}, "none"),
         ({"game": "TMaze-v0", "preset": "textbook"}, "none"),
         ({"game": "MiniGrid-MemoryS7-v0", "full_view": False}, "lru"),
+        ({"game": "TMaze-v0", "frame_stack": 4}, "none"),
         ({"game": "MiniGrid-MemoryS7-v0"}, "none"),
     ],
 )

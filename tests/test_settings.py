@@ -152,13 +152,11 @@ def test_the_version_is_the_same_everywhere():
     assert command_line("--version").stdout == f"dyna-dqn {dyna_dqn.__version__}\n"
 
 
-def test_replace_applies_the_new_games_preset_and_keeps_what_was_given(caplog):
+def test_replace_applies_the_new_games_preset_and_keeps_what_was_given():
     config = Config(lr=0.5)
     assert config.replace(game="CartPole-v1") == Config(game="CartPole-v1", lr=0.5)
     assert dataclasses.replace(config, seed=3) == Config(lr=0.5, seed=3)
-    assert not caplog.text
-    dataclasses.replace(config, game="CartPole-v1")
-    assert "type_extractor" in caplog.text and "config.replace" in caplog.text
+    assert dataclasses.replace(config, game="CartPole-v1") == Config(game="CartPole-v1", lr=0.5)
 
 
 @pytest.mark.parametrize(

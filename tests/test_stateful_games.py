@@ -13,6 +13,7 @@ from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.scoring import Scorer
 from dyna_dqn.errors import UsageError
+from dyna_dqn.main import main
 from dyna_dqn.store.run_folder import open_checkpoint
 from tests.cues import Signs
 from tests.playing import collect, fitted
@@ -51,6 +52,12 @@ def test_a_constructor_cannot_change_the_runs_settings():
     assert set(returns(open_game(fitted(game=bound)))) == {15}
 
 
+def test_a_function_that_uses_up_what_it_has_captured_is_refused():
+    options = {"prizes": [3]}
+    with pytest.raises(UsageError, match="took entries out of options"):
+        fitted(game=lambda: Consuming(options))
+
+
 class Gauge(Signs):
     def __init__(self):
         super().__init__(s.Box(0, 200, (1,)), lambda sign, rng: np.float32([100 + sign]), prize=7)
@@ -69,9 +76,10 @@ def test_normalizing_wrappers_give_the_games_own_score_and_a_policy_that_loads(
             assert policy.act([env.reset(seed=seed)[0]]) == env.unwrapped.sign
 
 
-def test_a_score_is_counted_beneath_record_episode_statistics():
+@pytest.mark.parametrize("first", [["gymnasium.wrappers:RecordEpisodeStatistics"], []])
+def test_a_score_is_counted_beneath_clipping(first):
     clip = {"gymnasium.wrappers:ClipReward": {"max_reward": 1}}
-    wrappers = ["gymnasium.wrappers:RecordEpisodeStatistics", clip]
+    wrappers = [*first, clip]
     game = open_game(fitted(game=Signs, env_kwargs={"prize": 7}, wrappers=wrappers))
     assert set(returns(game)) == {35} and collect(game)[0].reward.max() == 1
 
@@ -104,6 +112,10 @@ class Dealt(Signs):
 def test_a_game_with_its_own_source_of_levels_is_scored_on_many(source):
     game = open_game(fitted(game=Dealt, env_kwargs={"source": source}))
     assert returns(game) == pytest.approx(5 * np.random.default_rng(5).random(20))
+    game = open_game(fitted(game=Dealt, env_kwargs={"source": source}, final_episodes=20))
+    others = [{"seed": seed} for seed in seeds.evaluation_levels(0, 5, validation=True)]
+    validated = [each.total_reward for each in Scorer(game, {}).play(lambda o: o[:, 0], others)]
+    assert validated == pytest.approx(5 * np.random.default_rng(5).random(25)[20:])
 
 
 class Ageing(Signs):
@@ -147,6 +159,7 @@ def test_a_curriculum_that_waits_for_success_gets_no_score_and_keeps_its_weights
     run = train(tmp_path, BRIEF | game, status=1)
     assert "changes as it is played" in run.output and not run.summary.get("eval")
     assert open_checkpoint(run.folder).counters["real_steps"] == 1200
+    assert main(["evaluate", str(run.folder)]) == 2
 
 
 class Narrow(Signs):

@@ -294,10 +294,10 @@ def test_the_shipped_sweeps_are_sound(tmp_path):
 
 def test_stored_seeds_that_are_unlike_the_rest_are_named(sweep, tmp_path, capsys):
     write_run(tmp_path, 100, "finished", seed=0, gamma=0.5)
-    assert sweep("--seeds", "0-1", "--steps_stop", 50, "--dry_run") == 0
-    said = capsys.readouterr().err
-    assert "seed 0 finished at 100 steps, past the 50 asked for" in said
-    assert "seed 0 ran with gamma 0.5" in said
+    assert sweep("--seeds", "0-1", "--steps_stop", 50, "--dry_run") == 2
+    assert "finished at step 100, and has no result at the 50 asked" in capsys.readouterr().err
+    assert sweep("--seeds", "0-1", "--steps_stop", 100, "--dry_run") == 0
+    assert "seed 0 ran with gamma 0.5" in capsys.readouterr().err
     assert sweep("--seeds", "0-1", "--steps_stop", 100, "--gamma", 0.5, "--dry_run") == 0
     assert "seed 0" not in capsys.readouterr().err
 

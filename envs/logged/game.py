@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import UsageError
 from ...settings.groups import NO_GAME
 from ..game import Arguments, Env, Game
-from . import spaces
+from . import spaces, steps
 from .sources import Block, Source, Spaces, open_source
 
 _SAMPLES = 400
@@ -83,6 +83,7 @@ class LoggedGame(Game):
     @cached_property
     def _episodes(self) -> tuple[list[Start], int]:
         """Returns each one's start, and the length of the longest."""
+        steps.check(self, in_order=True)
         starts, longest, length = list[Start](), 0, 0
         for block, row, is_last in self._rows():
             if not length:

@@ -30,7 +30,7 @@ class CollectSettings:
     checkpoint: str = setting("last", "last, best, a step, or a file")
     epsilon: float = setting(0.0, "the chance of a random action", least=0, most=1)
     seed: int = setting(0, "chooses the levels and the random actions", least=0)
-    from_replay: bool = setting(False, "take the run's own steps, the oldest first")
+    from_replay: bool = setting(False, "take the steps in its replay, the oldest first")
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -59,6 +59,9 @@ def evaluate(
     saved: SavedRun, splits: Sequence[str] | None, settings: EvaluateSettings
 ) -> dict[str, Any]:
     """Returns the scores under the keys that summary.json uses."""
+    from ...envs import replays
+    from ...envs.deadlines import Watch
+    from ...mp.game_checks import steps_of_a_copy
     from .scores import score
 
     saved.require_game()
@@ -69,6 +72,10 @@ def evaluate(
         saved.require_model("draw_model")
         stem = _stem(settings.draw_model)
     policy = saved.load()
+    if saved.game.may_keep_state:
+        steps, to_states = steps_of_a_copy(saved.config), policy.agent.to_states
+        watch = Watch(saved.config.stall_timeout)
+        replays.require_unchanging(saved.game, watch, steps, policy.scored(), to_states)
 
     def scores(budget: int) -> dict[str, Any]:
         return {split: score(policy, budget, own, levels) for split, own in arguments.items()}
@@ -124,10 +131,14 @@ def _table(title: str, cards: Mapping[str, Any]) -> str:
         ends = card[f"{name}_interval"]
         return number(card[name]) + (f" [{', '.join(map(number, ends))}]" if ends else "")
 
+    def episodes(card: Mapping[str, Any]) -> str:
+        hung = card["levels_left_out"]
+        return str(card["episodes"]) + f" (!) {hung:,} more hung" * bool(hung)
+
     header = ["Split", "Episodes", "Success", "Return", "SD of return", "Optimal actions"]
     rows = [
         [
-            *(split, str(card["episodes"]), estimate(card, "success"), estimate(card, "return")),
+            *(split, episodes(card), estimate(card, "success"), estimate(card, "return")),
             *(number(card["return_std"]), number(card["optimal_actions"])),
         ]
         for split, card in cards.items()

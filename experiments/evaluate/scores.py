@@ -40,6 +40,7 @@ def score(
     returns, successes = [e.total_reward for e in episodes], [bool(e.success) for e in episodes]
     judged, several = card["success"] is not None, len(episodes) > 1
     return card | {
+        "levels_left_out": len(levels) - len(episodes),
         "success_std": float(np.std(successes, ddof=1)) if judged and several else None,
         "success_interval": list(statistics.proportion(successes)[1:]) if judged else None,
         "return_std": float(np.std(returns, ddof=1)) if several else None,

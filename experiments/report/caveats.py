@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from . import differences
 from .results import Result
 
 _MARK = "(!)"
@@ -26,6 +27,11 @@ def notes(results: Sequence[Result]) -> list[str]:
     for arm in dict.fromkeys(result.group.name for result in results if not result.whole):
         gaps = _gaps([result for result in results if result.group.name == arm])
         said.append(f"{_MARK} {arm} lacks {', and '.join(gaps)}.")
+    for group in {result.group.label: result.group for result in results}.values():
+        if names := differences.in_the_agent(group.finished):
+            said.append(f"The seeds of {group.label} differ in {', '.join(names)}.")
+        if plain := sum(bool(run.summary.get("dyna_fell_back")) for run in group.finished):
+            said.append(f"{plain} of the runs of {group.label} hardly used their model.")
     unequal = {r.group.game: ", ".join(r.group.unequal) for r in results if r.group.unequal}
     return said + [f"Runs on {game} differ in {names}." for game, names in unequal.items()]
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...settings.groups import GameSettings
+from ...settings.schema import FIELDS
 from .. import seed_lists
 from .records import Record
 
-INCIDENTAL = ("seed", "logdir", "overwrite", "listen", "key_file")
+INCIDENTAL = ("seed", "logdir", "overwrite", "accept_edits", "listen", "key_file")
 _OF_THE_AGENT = ("frame_stack", "read_as", "action_mask", "clip_rewards")
 _CONDITIONS = (
     *(each.name for each in dataclasses.fields(GameSettings) if each.name not in _OF_THE_AGENT),
@@ -26,6 +27,12 @@ def within_arm(runs: Sequence[Record]) -> Iterator[str]:
         for part, versions in run.code.items():
             if len(versions) > 1:
                 yield f"seed {run.seed} was resumed with other code: {part} {_listed(versions)}"
+
+
+def in_the_agent(runs: Sequence[Record]) -> list[str]:
+    """Returns what bears on learning, is no condition, and differs among an arm's runs."""
+    aside = {*_CONDITIONS, "real steps", *(name for name, each in FIELDS.items() if each.free)}
+    return [name for name, x in _comparable(runs) if name not in aside and len(_sides(x)) > 1]
 
 
 def in_conditions(runs: Sequence[Record]) -> list[str]:

@@ -44,13 +44,16 @@ def ends(result: Result) -> list[int]:
 def collect(results: Sequence[Result]) -> list[Recovery]:
     found = []
     for of_game in by_game(results):
-        curves: dict[tuple[str, int, int], list[tuple[Result, int, list[tuple[Array, Array]]]]] = {}
+        curves: dict[tuple[str, str], list[tuple[Result, int, list[tuple[Array, Array]]]]] = {}
         for result in (each for each in of_game if not each.budget):
             for phase, (first, last) in enumerate(itertools.pairwise(ends(result)), 2):
                 if own := list(_within(result.traces, first, last)):
-                    curves.setdefault((result.split, first, last), []).append((result, phase, own))
+                    so_far = repr(result.runs[0].settings["phases"][:phase])
+                    curves.setdefault((result.split, so_far), []).append((result, phase, own))
         for arms in curves.values():
             every = np.concatenate([scores for *_, own in arms for _, scores in own])
+            if not np.ptp(every):  # all may have failed, or none
+                continue
             goal = every.max() - (1 - RECOVERED) * np.ptp(every)
             for result, phase, own in arms:
                 regrets = [regret(*curve, every.max()) for curve in own]

@@ -55,7 +55,8 @@ class Job:
     def progress(self) -> float:
         """Returns how far the run's metrics have come, from 0 to 1."""
         last = last_row(self.folder.metrics_file)
-        return self.config.progress(last.get("step", 0), last.get("Other/episodes", 0))
+        updates = last_row(self.folder.offline.metrics_file).get("step", 0)
+        return self.config.progress(last.get("step", 0), last.get("Other/episodes", 0), updates)
 
     def last_error(self, since: int = 0) -> str | None:
         """Returns the last error that the run printed after byte `since`."""
@@ -122,26 +123,17 @@ def _plan(arm: Arm, seeds: Sequence[int], here: bool, thorough: bool) -> list[Jo
     jobs = [Job(arm, each, state, needed) for each, state in states]
     if not thorough:
         return jobs
-    for warning in (
-        *preflight.ignored_settings(config, game),
-        *_edits(jobs),
-        *_unlike(jobs),
-    ):
+    for warning in (*preflight.ignored_settings(config, game), *_unlike(jobs)):
         warn(arm.about(warning))
-    if supervisor.needs_trial(config, resuming=False) and any(job.state == "new" for job in jobs):
-        with Launcher(config) as launcher:
-            supervisor.try_agent(launcher, config)
+    now = code_hashes.of_run(config)
+    for job in (job for job in jobs if job.state != "new"):
+        preflight.check_code(job.config, job.folder, now)
+    first = next((job for job in jobs if job.state == "new"), jobs[0])
+    preflight.check_logged(first.config, game, first.folder, resumed=first.state != "new")
+    if first.state == "new" and supervisor.needs_trial(config, resuming=False):
+        with Launcher(first.config) as launcher:
+            supervisor.try_agent(launcher, first.config)
     return jobs
-
-
-def _edits(jobs: Sequence[Job]) -> Iterator[str]:
-    """Names the user's files that have changed since runs which will be kept or resumed."""
-    now, seeds = code_hashes.of(jobs[0].config.references), defaultdict(list)
-    for job in jobs:
-        for file in job.folder.edited(now) if job.state != "new" else ():
-            seeds[file].append(job.config.seed)
-    for file, own in seeds.items():
-        yield code_hashes.warning(file, f"seed {seed_lists.spell(own)}")
 
 
 def _unlike(jobs: Sequence[Job]) -> Iterator[str]:
@@ -150,8 +142,7 @@ def _unlike(jobs: Sequence[Job]) -> Iterator[str]:
     for job in (job for job in jobs if job.state != "new"):
         own = job.config
         if (steps := (job.folder.result() or {}).get("real_steps", 0)) > own.step_limit:
-            news = f"finished at {steps:,} steps, past the {own.step_limit:,} asked for"
-            seeds[news].append(own.seed)
+            seeds[f"was later extended to {steps:,} steps, which reports show"].append(own.seed)
         asked = (new or own).replace(seed=own.seed)
         older = experiment_changes(own.as_dict(), asked.as_dict())
         if own.step_limit != asked.step_limit:
@@ -174,6 +165,6 @@ def _state(config: Config) -> tuple[Config, State]:
         return config, "new"
     if not preflight.is_finished(config, folder, checkpoint):
         preflight.check_can_go_on(config, open_game(config), checkpoint)
-    elif not preflight.lost_config(folder, checkpoint):  # which a launch repairs
-        return config, "finished"
-    return config, "unfinished"
+        return config, "unfinished"
+    preflight.check_result_fits(config, folder, checkpoint)
+    return config, "unfinished" if preflight.lost_config(folder, checkpoint) else "finished"

@@ -25,10 +25,12 @@ class SweepProgress:
 
     def finish(self, job: Job) -> None:
         self.finished += 1
-        scores = (job.folder.summary() or {}).get("eval") or {"train": {}}
+        summary = job.folder.summary() or {}
+        scores = summary.get("eval") or {"train": {}}
         score = scores[split := headline_first(scores)[0]]
         metric = "return" if score.get("success") is None else "success"
-        tell(f"finished: {job}" + (f", {split} {metric} {score[metric]:.3f}" if score else ""))
+        said = f", {split} {metric} {score[metric]:.3f}" if score else ""
+        tell(f"finished: {job}{said}" + " (!) without hung levels" * ("levels_left_out" in summary))
 
     def fail(self, job: Job, cause: str) -> None:
         self.failures.append((job, cause))

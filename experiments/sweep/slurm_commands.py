@@ -6,7 +6,7 @@ import subprocess
 from ...errors import RunError
 
 # SBATCH_* variables stay: they are the user's defaults, and flags on the command line beat them.
-_DROPPED = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SCANCEL_", "SBATCH_WAIT")
+_DROPPED = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_CLUSTERS")
 _KEPT = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")  # how to reach the cluster
 
 

@@ -52,7 +52,8 @@ def overview(ended: Ended) -> str:
     for (search, trials), best in zip(ended, winners, strict=True):
         counts = [sum(t.state == state for t in trials) for state in ("pruned", "failed")]
         numbers = map(str, (len(trials), *counts, best.number))
-        rows.append([str(search), spelt(best), *numbers, shown(best.score or 0)])
+        score = shown(best.score or 0) + " (!) without hung levels" * bool(best.levels_left_out)
+        rows.append([str(search), spelt(best), *numbers, score])
     header = ["Arm", "Best settings", "Trials", "Pruned", "Failed", "Best trial", "Score"]
     return markup.markdown(Table("Tuning, on validation levels", header, rows, names=2))
 

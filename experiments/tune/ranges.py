@@ -15,7 +15,15 @@ from ..sweep import sweep_file
 from ..sweep.arms import spell
 
 _FORMS = "{range: [LOW, HIGH]}, {log: [LOW, HIGH]} or a list of choices"
-_NOT_THE_AGENTS = ("game", "env_kwargs", "max_episode_steps", "seed", "eval_seed")
+_NOT_THE_AGENTS = (
+    "game",
+    "env_kwargs",
+    "phases",
+    "dataset",
+    "max_episode_steps",
+    "seed",
+    "eval_seed",
+)
 
 
 @dataclass(frozen=True)

@@ -143,6 +143,8 @@ def _ignored(
 
 
 def _scoring(arm: Arm, game: Game, title: str, *, alone: bool) -> Scoring:
+    if not game.is_playable:
+        raise UsageError("tune needs a game to score its trials in, and a dataset is none")
     scoring = arm.game.scoring if arm.game else Scoring()
     metric = scoring.metric or scoring.metric_for(_has_success(game))
     if not alone and scoring.normalise(0, metric) is None:
