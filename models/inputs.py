@@ -71,7 +71,7 @@ def standardised(memory: tf.Tensor) -> tf.Tensor:
 
 def action_columns(spec: Spec, action: tf.Tensor) -> tf.Tensor:
     """Makes actions one-hot, unless they are already, with a memory beside them."""
-    return action if action.shape.rank == 2 else tf.one_hot(action, spec.num_actions)
+    return action if len(action.shape) == 2 else tf.one_hot(action, spec.num_actions)
 
 
 def agent_pose(spec: Spec, obs: tf.Tensor) -> tf.Tensor:

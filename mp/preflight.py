@@ -9,9 +9,11 @@ from ..envs import Game, open_game
 from ..envs.logged import steps as logged
 from ..errors import UsageError
 from ..models import registry
+from ..runtime import log
 from ..settings import phases, relevance
 from ..store.checkpoints import Checkpoint, DamagedError
 from ..store.run_folder import RunFolder, comments_of, open_checkpoint
+from ..version import __version__
 from .supervision import memory
 
 _LIMITS = ("steps_stop", "steps_max", "episodes_max")
@@ -219,8 +221,15 @@ def check_result_fits(config: Config, folder: RunFolder, checkpoint: Checkpoint)
 
 
 def check_code(config: Config, folder: RunFolder, hashes: dict[str, str]) -> None:
-    """A result of other code must not pass for this code's, nor a run be made by both."""
-    if (edited := folder.edited(hashes)) and not config.accept_edits:
+    """A result of other code must not pass for this code's, nor a run be made by both.
+
+    An upgrade changes the examples, and how definitions are hashed, and must not strand a run.
+    """
+    if not (edited := folder.edited(hashes)) or config.accept_edits:
+        return
+    if folder.launches()[-1].get("packages", {}).get("dyna-dqn", __version__) != __version__:
+        log.warning("%s has changed since %s last trained", " and ".join(edited), folder.path)
+    else:
         raise UsageError(
             f"{' and '.join(edited)} has changed since {folder.path} last trained. If the edit "
             "alters nothing in the run, add --accept_edits 1. Otherwise give this run its own "

@@ -40,7 +40,6 @@ class Recorder:
         self._origin = time.monotonic() - counters.wall_seconds
         self._saved_at = time.monotonic()
         self._logged = counters.real_steps, counters.wall_seconds
-        self._began_at = 0.0
         self._milestones = Every(agent.config.milestone_steps, counters.real_steps)
         self._best = _best_so_far(manager, agent.config.phases)
         self._trusted: bool | None = None
@@ -73,8 +72,8 @@ class Recorder:
         self.share_counters()
         counters = self._counters
         (steps, seconds), self._logged = self._logged, (counters.real_steps, counters.wall_seconds)
-        if not counters.real_steps:
-            self._began_at = counters.wall_seconds
+        if not counters.real_steps:  # after any offline updates
+            self._send(0, {"Other/wall_seconds": counters.wall_seconds})
         if steps == counters.real_steps:
             return
         values = {tag: mean for tag, mean, _ in self._agent.metrics.drain()} | self._agent.status()
@@ -146,9 +145,7 @@ class Recorder:
         if (updates := job.task.offline_updates) is not None:
             self._channels.reports.put(Scalars(updates, values, None, offline=True))
             return scores
-        if not (step := job.task.step):  # no line of metrics says how long offline updates took
-            values["Other/wall_seconds"] = self._began_at
-        self._send(step, values)
+        self._send(step := job.task.step, values)
         if (score := (phases.of_step(self._config.phases, step), scores.validation)) >= self._best:
             self._best, path = score, self._checkpoints.best
             self._save_weights(path, step, job.weights, validation_return=scores.validation)

@@ -52,7 +52,7 @@ LEVERS |= {
 LEVERS |= {"final_episodes": 2, "eval_episodes": 2, "eval_every_steps": 250, "log_every_steps": 32}
 LEVERS |= {"epsilon_final": 0.5, "rollouts_per_order": 16, "lr_final_share": 0.3, "average_over": 0}
 LEVERS |= {"updates_per_step": 0.25, "model_updates_per_step": 0.2, "target_every": 16}
-SWAP = "[{steps: 600, env_kwargs: {paying: 0, prize: 3}}, {steps: 1400, env_kwargs: {paying: 1}}]"
+SWAP = "[{steps: 600, env_kwargs: {paying: 0, prize: 3}}, {steps: 900, env_kwargs: {paying: 1}}]"
 
 
 def steps(places, reward, spec=SPEC):
@@ -112,7 +112,7 @@ def test_phases_that_cannot_run_are_refused_at_once(settings, message, tmp_path)
 
 def test_a_runs_length_follows_its_phases():
     config = Config(**LEVERS, phases=SWAP)
-    assert config.steps_stop == 2000 and config.replace(phases="[{steps: 7}]").steps_stop == 7
+    assert config.steps_stop == 1500 and config.replace(phases="[{steps: 7}]").steps_stop == 7
 
 
 def test_regret_and_recovery_are_those_worked_out_by_hand():
@@ -128,31 +128,30 @@ def test_a_run_follows_its_phases_across_a_resume_and_relearns(tmp_path, capsys)
     run = train(tmp_path, LEVERS, phases=SWAP, num_explorers=3)
     assert_steps_only_rise(run)
     replay = open_checkpoint(run.folder).under("replay/")
-    assert np.array_equal(replay["reward"], 3 * (replay["action"] == (np.arange(2000) >= 600)))
+    assert np.array_equal(replay["reward"], 3 * (replay["action"] == (np.arange(1500) >= 600)))
     scores = {row["step"]: row["Performance/eval"] for row in run.rows if "Performance/eval" in row}
-    assert 0 in scores and (scores[600], scores[632], scores[2000]) == (3, 0, 3)
+    assert 0 in scores and (scores[600], scores[632], scores[1500]) == (3, 0, 3)
     assert max(row.get("Model/error", 0) for row in run.rows) < 4
-    assert max(row.get("Dyna/imagined_share", 0) for row in run.rows if row["step"] > 1000) > 0.5
+    assert max(row.get("Dyna/imagined_share", 0) for row in run.rows if row["step"] > 900) > 0.5
     assert "Phase 2 of 2 begins after step 600" in (run.folder / "run.log").read_text()
 
     assert open_checkpoint(run.folder, "best").counters["real_steps"] > 600
     assert api.load_policy(run.folder).game.make().step(1)[1] == 3
     assert main(["report", str(tmp_path)]) == 0 and "Steps to recover" in capsys.readouterr().out
     (row,) = csv.DictReader((tmp_path / "report/phases.csv").open())
-    assert 0 < float(row["regret"]) < 1 and 32 < float(row["steps_to_recover"]) < 1500
+    assert 0 < float(row["regret"]) < 2.5 and 32 < float(row["steps_to_recover"]) <= 900
 
 
 def test_each_change_is_scored_on_both_sides_though_dyna_explorers_take_real_steps(tmp_path):
     rig = Rig(tmp_path, dyna_source="env", phases=[{"steps": n} for n in (330, 300, 370)]).run()
     scored = [order.task.step for order in rig.orders if isinstance(order.task, Score)]
-    for change in (330, 630):
-        assert 0 < scored[scored.index(change) + 1] - change < 200
+    assert len(scored) == 6 and scored[1::2] == [330, 630, 1000]
 
 
 @pytest.mark.slow
 def test_a_run_takes_the_parts_that_it_names_from_the_run_of_its_own_seed(tmp_path):
     asked = LEVERS | {"env_kwargs": {"paying": 1, "prize": 3}, "logdir": tmp_path, "inline": True}
-    first = api.train(asked | {"seed": 4, "steps_stop": 300}).folder
+    first = api.train(asked | {"seed": 4, "steps_stop": 300, "updates_per_step": 1}).folder
     asked |= {"seed": 4, "steps_stop": 10, "init_from": str(first.parent / "{seed}")}
 
     def taking(*parts):

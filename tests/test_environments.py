@@ -355,7 +355,9 @@ def test_a_reset_that_cannot_be_interrupted_does_not_sink_the_evaluation(tmp_pat
         ("procgen-maze-v0", "envpool", "procgen"),
         ("MinAtar/Breakout-v1", "minatar.gym", "minatar"),
         ("LunarLander-v3", "Box2D", "box2d"),
-        ("MiniGrid-WFC-MazeSimple-v0", "imageio.v2", "wfc"),
+        ("MiniGrid-WFC-MazeSimple-v0", "minigrid.envs.wfc", "wfc"),
+        ("popgym-RepeatFirstEasy-v0", "popgym", "popgym"),
+        ("bsuite/catch/0", "bsuite", "bsuite"),
     ],
 )
 def test_a_missing_extra_says_what_to_install(monkeypatch, game, library, extra):

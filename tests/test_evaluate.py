@@ -26,7 +26,7 @@ class Scripted:
         self.dynamics = self.game.true_dynamics()
         self._good = bool(checkpoint["policy"][0])
 
-    def scored(self, budget):
+    def scored(self, budget=0):
         return lambda obs: self.plan(obs, budget)
 
     def plan(self, obs, budget):

@@ -60,8 +60,10 @@ def check_brief_run(tmp_path, game, splits=("train",), **settings):
 
 @pytest.mark.parametrize("game", ["MiniGrid-DoorKey-5x5-v0", "ALE/Pong-v5", "RandDistShiftKey-v0"])
 @pytest.mark.slow
-def test_each_family_trains(tmp_path, tensorflow, xla, game):
+def test_each_family_trains(tmp_path, tensorflow, monkeypatch, game):
     """CartPole has a whole sweep of its own. In processes, each role would compile for itself."""
+    if not game.startswith("ALE"):
+        monkeypatch.delenv("DYNA_DQN_XLA")
     run = check_brief_run(tmp_path, game, inline=int(not game.startswith("RandDistShift")))
     assert "WARN" not in run.output
     judged = game.startswith(("MiniGrid", "RandDistShift"))
@@ -70,7 +72,7 @@ def test_each_family_trains(tmp_path, tensorflow, xla, game):
 
 @pytest.mark.slow
 def test_procgen_trains(tmp_path, tensorflow, needs_procgen):
-    check_brief_run(tmp_path, "procgen-coinrun-v0", ("train", "test"))
+    check_brief_run(tmp_path, "procgen-coinrun-v0", ("train", "test"), inline=1)
 
 
 @pytest.mark.slow
@@ -81,6 +83,7 @@ def test_the_examples_learn_together(tmp_path):
         type_extractor="examples.encoder:Shadows",
         world_model="examples.world_model:Gated",
         eval_splits={"windy": {"wind": 0.5}},
+        inline=1,
     )
     assert run.summary["eval"]["train"]["success"] > 0.75  # chance is 0.2
     assert run.summary["eval"]["windy"]["success"] < 1

@@ -54,7 +54,7 @@ def test_a_finished_result_stays_until_an_extension_finishes(finished, capsys):
     assert stopped["status"] == "interrupted"
     assert records.read(folder) == result
     (curve,) = history.read(result, ["Performance/eval_train"], None).traces.values()
-    assert curve.steps.tolist() == [200]
+    assert curve.steps.tolist() == [0, 200]
     assert open_checkpoint(folder, "step_000000000200")
 
     before = contents(folder)
@@ -202,7 +202,7 @@ def test_lines_that_a_kill_caught_on_their_way_come_back(finished):
     file.write_text("")
     api.train(settings | {"steps_stop": 300})
     assert read_rows(file)[0].items() <= rows[0].items()
-    assert "Other/sps" in read_rows(file)[0]
+    assert "Other/sps" in read_rows(file)[1]
 
 
 def test_a_run_follows_its_folder_and_leaves_its_old_name_alone(finished, original, tmp_path):

@@ -122,5 +122,7 @@ def test_a_run_whose_factory_now_has_another_name_can_be_resumed(tmp_path, tenso
     sizes.append(7)
     del plugins._live[read_settings(folder / "config.yaml")["game"]]  # as in a new process
     api.load_policy(folder, game=make)
-    result = api.train(read_settings(folder / "config.yaml") | {"steps_stop": 80})
+    result = api.train(
+        read_settings(folder / "config.yaml") | {"steps_stop": 80, "accept_edits": 1}
+    )
     assert (result.folder, result.summary["real_steps"]) == (folder, 80)

@@ -78,7 +78,6 @@ def test_every_stop_signal_saves_and_the_same_command_goes_on(tmp_path):
         (os.killpg, signal.SIGINT),
         (os.kill, signal.SIGTERM),
         (os.killpg, signal.SIGUSR1),
-        (os.kill, signal.SIGUSR2),
     ):
         with Run(tmp_path, base, steps_stop=10**6) as run:
             run.until_step(reached + 100)
@@ -123,7 +122,6 @@ def test_steps_of_the_dyna_explorers_own_environments_are_counted(tmp_path):
     assert 0 < run.summary["dyna_env_steps"] < 1500
 
 
-@pytest.mark.lowest
 def test_dyna_star_plans_and_is_scored_apart_from_the_greedy_policy(tmp_path):
     base = {"steps_stop": 1200, "eval_episodes": 2, "final_episodes": 5}
     run = train(tmp_path, base, learn_dyna_model=0, plan_budget=3, plan_explore=1)

@@ -20,6 +20,7 @@ from dyna_dqn.errors import UsageError
 from dyna_dqn.experiments.evaluate import model_checks
 from dyna_dqn.main import main
 from dyna_dqn.specs import Outcome, Spec, Transitions
+from tests.agents import fake_actor
 from tests.cues import Signs, marked, showing
 from tests.runs import ROOT
 
@@ -41,8 +42,8 @@ class Drift:
 
 
 def drifting(**settings):
-    game = open_game(Config(**{"game": "CartPole-v1"} | settings).settled())
-    return Model(SimpleNamespace(game=game, dynamics=Drift(), encode=game.encode), seed=0)
+    game = open_game(config := Config(**{"game": "CartPole-v1"} | settings).settled())
+    return Model(Policy(game, fake_actor(game.spec, config, Drift())), seed=0)
 
 
 @pytest.mark.lowest
