@@ -345,7 +345,8 @@ def test_a_reset_that_cannot_be_interrupted_does_not_sink_the_evaluation(tmp_pat
     run = train(tmp_path, BRIEF | stuck, stall_timeout=8, eval_every_steps=1000)
     assert f"reset(seed={seed})" in run.output
     assert run.summary["eval"]["train"]["episodes"] == 3
-    assert run.rows[-1]["Other/levels_left_out"] == 1
+    assert run.rows[-1]["Other/levels_left_out"] == run.summary["levels_left_out"] == 1
+    assert "(!) These scores lack" in run.output
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from gymnasium import spaces as s
 
 from dyna_dqn import runtime
 from dyna_dqn.config import Config
-from dyna_dqn.envs import open_game
+from dyna_dqn.envs import open_game, wrappers
 from dyna_dqn.errors import UsageError
 from dyna_dqn.main import main
 from tests.cues import Signs
@@ -153,3 +153,14 @@ def test_a_hang_in_the_trial_is_named(tmp_path, capsys, where):
     assert main([*words, "--stall_timeout", "1", "--logdir", str(tmp_path)]) == 2
     assert f"hung when tried out: {where}" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_the_limit_that_cliff_walking_is_given_is_among_its_settings():
+    assert Config(game="CliffWalking-v1").max_episode_steps == 1000
+
+
+def test_an_endless_episode_is_cut_late_and_with_a_warning(caplog):
+    env = wrappers.SafetyLimit(gym.make("CliffWalking-v1").unwrapped, settled=True)
+    env.reset(seed=0)
+    cuts = [env.step(3)[3] for _ in range(20_000)]
+    assert cuts.index(True) == 19_999 and "had not ended after 20,000 steps" in caplog.text

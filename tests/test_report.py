@@ -549,3 +549,12 @@ def test_bad_input(tmp_path, capsys):
     write_run(tmp_path, "A", 1)
     assert "Did you mean train?" in refusal(tmp_path, "--splits", "trian")
     assert "cannot write to" in refusal(tmp_path, "--out", tmp_path / "config.yaml")
+
+
+def test_unlike_seeds_and_an_unused_model_are_named_beside_the_scores(tmp_path, report, capsys):
+    write_run(tmp_path, "Dyna", 0, lr=0.1)
+    file = write_run(tmp_path, "Dyna", 1, lr=0.2) / "summary.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"dyna_fell_back": "a cause"}))
+    assert main(["report", str(tmp_path)]) == 0
+    said = capsys.readouterr().out
+    assert "seeds of Dyna differ in lr" in said and "1 of the runs of Dyna hardly used" in said

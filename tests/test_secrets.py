@@ -1,10 +1,13 @@
 """A secret reaches the game, and none of the run's files."""
 
+import sys
+
 import pytest
 
-from dyna_dqn import api
+from dyna_dqn import api, runtime
 from dyna_dqn.main import main
 from dyna_dqn.settings import variables
+from dyna_dqn.store.run_folder import RunFolder
 from tests import games
 from tests.runs import CORRIDOR
 
@@ -78,3 +81,11 @@ def test_a_reference_without_a_value_is_refused(tmp_path, text, cause):
     with pytest.raises(api.UsageError, match=cause):
         api.train(CORRIDOR | {"env_kwargs": {"fault": text}, "logdir": tmp_path})
     assert not list(tmp_path.iterdir())
+
+
+def test_a_scripts_own_arguments_are_not_recorded(tmp_path, monkeypatch):
+    for name in ("argv", "orig_argv"):
+        monkeypatch.setattr(sys, name, ["mine.py", "--key", SECRET])
+    monkeypatch.setattr(runtime, "owns_process", False)
+    (folder := RunFolder(tmp_path)).record_launch(api.Config(game="CartPole-v1"))
+    assert folder.launches()[0]["command"] == "mine.py"
