@@ -77,11 +77,13 @@ class Policy:
             raise UsageError(f"there are {len(obs)} observations and {len(history)} histories")
         trails = [Trail(self.agent.to_states) for _ in history]
         for trail, (observations, actions) in zip(trails, history, strict=True):
-            earlier = self.game.encode(observations) if len(observations) else obs[:0]
-            if len(earlier) != len(actions):
+            if len(observations) != len(actions):
                 raise UsageError(
-                    f"a history has {len(earlier)} observations and {len(actions)} actions"
+                    f"a history has {len(observations)} observations and {len(actions)} actions"
                 )
+            if not len(actions):  # the episode has just begun
+                continue
+            earlier = self.game.encode(observations)
             for seen, action in zip(earlier, self.game.actions.numbers(actions), strict=True):
                 trail.see(seen[None])
                 trail.took(int(action))

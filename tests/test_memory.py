@@ -336,6 +336,7 @@ def test_a_run_remembers_its_cue_and_so_does_what_is_loaded_from_it(method, tmp_
     for cue in (0, 1, 0):
         actor.reset()
         assert [actor.act(obs) for obs in (cue, 2, 2, 3)] == [2, 2, 2, cue]
+    assert policy.act([0, 1], history=[([], [])] * 2).tolist() == [2, 2]
     history = [([cue, 2, 2], [2, 2, 2]) for cue in (0, 1)]
     assert policy.q_values([3, 3], history=history)[:, :2] == pytest.approx(np.eye(2), abs=0.4)
     capsys.readouterr()
