@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -11,6 +11,7 @@ import numpy.typing as npt
 Array = npt.NDArray[Any]
 Kind = Literal["grid", "discrete", "vector", "pixels", "parts", "state"]
 HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # MiniGrid's directions 0 to 3, as (dx, dy)
+_Rows = TypeVar("_Rows", "Transitions", "Batch")
 START = -1
 """The action before an episode's first observation."""
 
@@ -83,6 +84,9 @@ class Spec:
     def state(self, observations: Array, memories: Array | None = None) -> Array:
         """The inverse of `observed`. Memories that are not given are zero."""
         return observations
+
+    def with_blank_memories(self, rows: "_Rows") -> "_Rows":
+        return rows._replace(obs=self.state(rows.obs), next_obs=self.state(rows.next_obs))
 
     @property
     def nbytes(self) -> int:

@@ -122,10 +122,11 @@ class Agent:
         """Observes a real chunk, and joins it to the one before, unless `observe` resized it."""
         before = self.replay.added
         self.observe(transitions)
-        if self.replay.added - before == transitions.size:
-            self.replay.link(stream, transitions) if stream else None
-        elif self.memory_cell and self.replay.added > before:
+        stored = self.replay.added - before
+        if self.memory_cell and stored not in (0, transitions.size):
             raise UsageError("with a memory, observe must store every step of a chunk, or none")
+        if stream and stored == transitions.size:
+            self.replay.link(stream, transitions)
 
     def observe(self, transitions: Transitions) -> None:
         raise NotImplementedError

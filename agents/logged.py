@@ -1,11 +1,13 @@
 """Fills an agent's replay with steps that others took, and judges a run that has no game."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from ..envs import Game
+from ..envs.collection import Collector, encode
 from ..envs.logged import steps as dataset
 from ..errors import UsageError
 from ..replay.buffer import Replay
@@ -27,11 +29,9 @@ def fill(agent: DQN, game: Game, source: Checkpoint | None, beat: Callable[[], N
     counters.logged_steps, agent.reads_logged = 0, True
     for steps in (_replay_of(source, game) if source else (), _dataset(game, held_out=False)):
         for chunk in steps:
-            before, spec = agent.replay.added, agent.spec
+            before = agent.replay.added
             counters.logged_steps += chunk.size
-            agent.observe(
-                chunk._replace(obs=spec.state(chunk.obs), next_obs=spec.state(chunk.next_obs))
-            )
+            agent.observe(agent.spec.with_blank_memories(chunk))
             if agent.replay.added - before != chunk.size:
                 raise UsageError("observe must store each logged step once")
             rewards.append(chunk.reward)
@@ -45,21 +45,23 @@ def fill(agent: DQN, game: Game, source: Checkpoint | None, beat: Callable[[], N
 
 
 def test_model(agent: DQN, game: Game) -> dict[str, dict[str, float]]:
-    held_out = _with_states(agent, _some(_dataset(game, held_out=True)))
-    if not (agent.dynamics and held_out.size):
+    if not agent.dynamics or not (chunks := _some(_dataset(game, held_out=True))):
         return {}
+    held_out = _with_states(agent, Transitions.join(chunks).take(slice(_MOST_TESTED)))
     return {"held_out": appraise(agent.spec, agent.dynamics, held_out, np.random.default_rng(0))}
 
 
 def estimate(agent: DQN, game: Game) -> dict[str, Any]:
     """Returns what the policy is expected to earn."""
     rng, spec = np.random.default_rng(0), agent.spec
+    levels = ({"seed": seed} for seed in range(_ROLLOUTS))
     try:
-        firsts = [game.encode(*_first(game, seed)) for seed in range(_ROLLOUTS)]
+        with closing(Collector(game, 1, levels.__next__)) as logged:
+            firsts = encode(game, [logged.first_observation() for _ in range(_ROLLOUTS)])
     except UsageError as error:  # the rows are out of order, so no start is known
         log.warning("the return cannot be estimated: %s", error)
         return {"q_value": None, "return": None}
-    states, total = agent.to_states.first(np.concatenate(firsts)), 0.0
+    states, total = agent.to_states.first(firsts), 0.0
     q_value = float(agent.q_values(states).max(axis=1).mean())
     if not agent.dynamics:
         return {"q_value": q_value, "return": None}
@@ -71,11 +73,6 @@ def estimate(agent: DQN, game: Game) -> dict[str, Any]:
     return {"q_value": q_value, "return": total / _ROLLOUTS}
 
 
-def _first(game: Game, seed: int) -> tuple[list[Any], list[Any] | None]:
-    obs, info = game.make().reset(seed=seed)
-    return [obs], [info["action_mask"]] if game.spec.masked else None
-
-
 def _some(chunks: Iterator[Transitions]) -> list[Transitions]:
     found = []
     for chunk in chunks:
@@ -85,17 +82,14 @@ def _some(chunks: Iterator[Transitions]) -> list[Transitions]:
     return found
 
 
-def _with_states(agent: DQN, chunks: list[Transitions]) -> Transitions:
+def _with_states(agent: DQN, steps: Transitions) -> Transitions:
     spec, to_states = agent.spec, agent.to_states
-    steps = Transitions.join([Transitions.empty(spec.observation), *chunks]).take(
-        slice(_MOST_TESTED)
-    )
-    obs = spec.state(steps.obs)
+    found = spec.with_blank_memories(steps)
     for row in range(steps.size if spec.memory else 0):
         goes_on = row and steps.successor[row - 1]
         action = np.array([steps.action[row - 1] if goes_on else START])
-        obs[row] = to_states.following(obs[[row - 1]], action, steps.obs[[row]])[0]
-    return steps._replace(obs=obs, next_obs=spec.state(steps.next_obs))
+        found.obs[row] = to_states.following(found.obs[[row - 1]], action, steps.obs[[row]])[0]
+    return found
 
 
 def _dataset(game: Game, *, held_out: bool) -> Iterator[Transitions]:
@@ -111,7 +105,4 @@ def _dataset(game: Game, *, held_out: bool) -> Iterator[Transitions]:
 
 def _replay_of(source: Checkpoint, game: Game) -> Iterator[Transitions]:
     with source.reading():
-        state = source.under("replay/")
-        replay = Replay(game.spec, max(len(state["action"]), 1), np.random.default_rng(), alpha=0)
-        replay.restore(state)
-    return replay.in_pieces()
+        return Replay.holding(game.spec, source.under("replay/")).in_pieces()

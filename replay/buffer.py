@@ -79,6 +79,13 @@ class Replay:
         """How many steps have ever been stored."""
         self._loose_ends: dict[tuple[int, int], int] = {}  # (stream, place) -> the step before
 
+    @staticmethod
+    def holding(spec: Spec, state: Mapping[str, Array]) -> "Replay":
+        """Returns a buffer of saved steps, to read them from."""
+        replay = Replay(spec, max(len(state["action"]), 1), np.random.default_rng(), alpha=0)
+        replay.restore(state)
+        return replay
+
     def __len__(self) -> int:
         return int(self._buffer.get_stored_size())
 

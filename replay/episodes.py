@@ -55,9 +55,7 @@ class EpisodeReplay(Replay):
         batches: int = 1,
     ) -> Draw:
         rows, indexes, ends, _ = super().sample(count, beta, gamma, n_step, rewarded, batches)
-        rows = rows._replace(
-            obs=self._states.state(rows.obs), next_obs=self._states.state(rows.next_obs)
-        )
+        rows = self._states.with_blank_memories(rows)
         return Draw(rows, indexes, ends, self._of_batches(indexes, ends, batches))
 
     def sample_for_model(
@@ -71,9 +69,7 @@ class EpisodeReplay(Replay):
         rows, weight, indexes, _ = super().sample_for_model(
             count, by_surprise, rewarded, beta, batches
         )
-        rows = rows._replace(
-            obs=self._states.state(rows.obs), next_obs=self._states.state(rows.next_obs)
-        )
+        rows = self._states.with_blank_memories(rows)
         return ModelDraw(rows, weight, indexes, self._of_batches(indexes, indexes, batches))
 
     def sample_uniform(self, count: int) -> Transitions:

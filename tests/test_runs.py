@@ -78,6 +78,7 @@ def test_every_stop_signal_saves_and_the_same_command_goes_on(tmp_path):
         (os.killpg, signal.SIGINT),
         (os.kill, signal.SIGTERM),
         (os.killpg, signal.SIGUSR1),
+        (os.kill, signal.SIGUSR2),
     ):
         with Run(tmp_path, base, steps_stop=10**6) as run:
             run.until_step(reached + 100)

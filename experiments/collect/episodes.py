@@ -63,7 +63,7 @@ def from_replay(saved: SavedRun, steps: int | None) -> Iterator[Logged]:
         raise UsageError(f"{saved.checkpoint.path} holds no replay")
     if (steps := steps or size) > size:
         raise UsageError(f"steps: that replay has only {size:,}")
-    (replay := Replay(game.spec, size, np.random.default_rng(), alpha=0)).restore(state)
+    replay = Replay.holding(game.spec, state)
     successors, waiting = state["successor"], np.arange(size) < steps
     with closing(TrackedEnv(game, {})) as env:
         example = next(filter(None, (env.reset({"seed": seed}) for seed in itertools.count()))).obs
