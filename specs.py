@@ -226,8 +226,9 @@ class StateSpec(Spec):
 class States:
     """Turns stored observations into an agent's states. Without memory they are the same."""
 
-    def __init__(self, spec: Spec) -> None:
-        self.spec = spec
+    def __init__(self, spec: Spec, window: int = 0) -> None:
+        """`window` is the most steps that a memory covers."""
+        self.spec, self.window = spec, window
 
     def first(self, obs: Array) -> Array:
         return self.following(self.spec.state(obs), np.full(len(obs), START), obs)
@@ -235,6 +236,10 @@ class States:
     def following(self, states: Array, action: Array, obs: Array) -> Array:
         """`obs` is what `action` led to. Where that is `START`, `states` is not read."""
         return obs
+
+    def along(self, action: Array, obs: Array) -> Array:
+        """Runs a memory from nothing along [windows, length, ...]. Returns a row a step."""
+        raise NotImplementedError
 
 
 class Transitions(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 from ..envs import Game
 from ..envs.collection import Collector, encode
 from ..envs.logged import steps as dataset
+from ..envs.trails import Trail
 from ..errors import UsageError
 from ..replay.buffer import Replay
 from ..runtime import log
@@ -83,12 +84,10 @@ def _some(chunks: Iterator[Transitions]) -> list[Transitions]:
 
 
 def _with_states(agent: DQN, steps: Transitions) -> Transitions:
-    spec, to_states = agent.spec, agent.to_states
-    found = spec.with_blank_memories(steps)
-    for row in range(steps.size if spec.memory else 0):
-        goes_on = row and steps.successor[row - 1]
-        action = np.array([steps.action[row - 1] if goes_on else START])
-        found.obs[row] = to_states.following(found.obs[[row - 1]], action, steps.obs[[row]])[0]
+    found, trail = agent.spec.with_blank_memories(steps), Trail(agent.to_states)
+    for row in range(steps.size if agent.spec.memory else 0):
+        found.obs[row] = trail.see(steps.obs[[row]])[0]
+        trail.took(int(steps.action[row]) if steps.successor[row] else START)
     return found
 
 

@@ -83,7 +83,8 @@ def make_learner(game: Game, config: Config, seed: int) -> DQN:
 def _remembering(game: Game, config: Config) -> Remembering | None:
     if not config.remembers:
         return None
-    return Remembering(registry.load("memory", config.memory, Memory)(game.spec, config))
+    cell = registry.load("memory", config.memory, Memory)(game.spec, config)
+    return Remembering(cell, config.memory_window)
 
 
 def _dynamics(game: Game, config: Config, remembering: Remembering | None) -> Dynamics | None:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.collection import Trail
 from ..envs.game import Game
+from ..envs.trails import Trail
 from ..errors import UsageError
 from ..specs import Array, Dynamics, Weights
 from . import weights

@@ -14,6 +14,7 @@ from . import tally
 from .deadlines import Overdue, Watch
 from .game import Arguments, Game
 from .probes import as_reward
+from .trails import Trail
 
 __all__ = [
     "Act",
@@ -21,7 +22,6 @@ __all__ = [
     "Level",
     "Seen",
     "TrackedEnv",
-    "Trail",
     "Watch",
     "close_all",
     "encode",
@@ -137,35 +137,6 @@ def close_all(envs: list[TrackedEnv]) -> None:
             stack.callback(envs.pop().close)
 
 
-class Trail:
-    """The agent's state along one episode."""
-
-    def __init__(self, to_states: States) -> None:
-        self._to_states = to_states
-        self.state = Transitions.empty(to_states.spec, 1).obs
-        self.action = START
-        """The last one. `START` begins afresh."""
-
-    def see(self, obs: Array) -> Array:
-        """Takes a batch of one observation."""
-        return Trail.see_each([self], obs)
-
-    def took(self, action: int, *, terminated: bool = False) -> None:
-        """A lost life ends a memory, as it does in replay."""
-        self.action = START if terminated else action
-
-    @staticmethod
-    def see_each(trails: Sequence["Trail"], obs: Array) -> Array:
-        """Returns the states of several episodes, from one call of the memory."""
-        if not (to_states := trails[0]._to_states).spec.memory:
-            return obs
-        before = np.concatenate([trail.state for trail in trails])
-        states = to_states.following(before, np.array([trail.action for trail in trails]), obs)
-        for trail, state in zip(trails, states, strict=True):
-            trail.state = state[None]
-        return states
-
-
 class Collector:
     """Steps its environments with one batched decision. Episodes run on between calls."""
 
@@ -182,6 +153,7 @@ class Collector:
         self._game, self._count, self._next_level = game, envs, next_level
         self._arguments, self._watch = arguments, watch or Watch()
         self._envs: list[TrackedEnv] = []
+        self._trails = [Trail(self._to_states) for _ in range(envs)]
         self._first = self._taken = self._number = 0
         self.between_episodes: Callable[[], None] = lambda: None
         """Called when an episode has ended, before the next reset. It may call `close`."""
@@ -226,10 +198,17 @@ class Collector:
         if not self._envs:
             for _ in range(self._count):
                 self._envs.append(TrackedEnv(self._game, self._arguments, self._watch))
-            self._obs = self._begin(self._envs)
+            self._obs = self._begin(np.arange(self._count))
 
-    def _begin(self, envs: Sequence[TrackedEnv]) -> Array:
-        return self._to_states.first(encode(self._game, [self._start(env) for env in envs]))
+    def _begin(self, places: Array) -> Array:
+        return self._see(places, encode(self._game, [self._start(self._envs[i]) for i in places]))
+
+    def _see(self, places: Array, obs: Array, actions: list[int] | None = None) -> Array:
+        """Returns the states that follow the actions. Without any, memories begin afresh."""
+        trails = [self._trails[i] for i in places.tolist()]
+        for trail, action in zip(trails, actions or [START] * len(trails), strict=True):
+            trail.took(action)
+        return Trail.see_each(trails, obs)
 
     def _start(self, env: TrackedEnv) -> Seen:
         for _ in range(_MOST_STUCK_IN_A_ROW):
@@ -248,19 +227,17 @@ class Collector:
         seen, rewards, terminated, endings = zip(*results, strict=True)
         # Encoded before any reset, since an environment may reuse its observation's array.
         obs = encode(self._game, seen)
-        steps.next_obs[:] = self._obs[turns] = self._to_states.following(
-            steps.obs, steps.action, obs
-        )
+        steps.next_obs[:] = self._obs[turns] = self._see(turns, obs, actions)
         steps.reward[:] = self._game.training_reward(np.array(rewards))
         steps.terminated[:] = terminated
         over = np.array([ending is not None for ending in endings])
         steps.truncated[:] = over & ~steps.terminated
         if (revived := steps.terminated & ~over).any():  # replay takes a life for an episode
-            self._obs[turns[revived]] = self._to_states.first(obs[revived])
+            self._obs[turns[revived]] = self._see(turns[revived], obs[revived])
         if over.any():
             self.ended(turns[over])
             self.between_episodes()
             if self._envs:
-                self._obs[turns[over]] = self._begin([self._envs[i] for i in turns[over]])
+                self._obs[turns[over]] = self._begin(turns[over])
             self._open()
         return [ending for ending in endings if ending]

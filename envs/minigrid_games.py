@@ -11,6 +11,7 @@ from minigrid.core.mission import MissionSpace
 from minigrid.wrappers import FullyObsWrapper
 
 from ..errors import UsageError
+from ..settings import presets
 from ..specs import Array
 from .game import Arguments, Env, Game
 from .observations import leaves
@@ -59,8 +60,7 @@ class MiniGridGame(Game):
 
     def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
         found = super().preset(given, imagines=imagines) | {"steps_stop": 50_000}
-        is_partial = self.kinds.get(_IMAGE) == "minigrid_view"
-        return found | {"memory": "lru"} if is_partial else found
+        return found | presets.VIEW if self.kinds.get(_IMAGE) == "minigrid_view" else found
 
     def return_range(self, gamma: float) -> tuple[float, float] | None:
         return None if self.may_keep_state else (-1.0, 1.0)

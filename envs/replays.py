@@ -13,10 +13,11 @@ import numpy as np
 
 from ..errors import UsageError
 from ..specs import Array, States
-from .collection import Act, TrackedEnv, Trail, encode
+from .collection import Act, TrackedEnv, encode
 from .deadlines import Watch
 from .game import Arguments, Game
 from .probes import action_generator, global_randomness_kept
+from .trails import Trail
 
 Round = list[Array]
 """For each episode, a row for each step: the stored observation and the return so far."""

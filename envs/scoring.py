@@ -10,8 +10,9 @@ from .. import seeds
 from ..errors import RunError
 from ..specs import Array, Episode, States
 from . import replays
-from .collection import Act, Level, Seen, TrackedEnv, Trail, Watch, close_all, encode
+from .collection import Act, Level, Seen, TrackedEnv, Watch, close_all, encode
 from .game import Arguments, Game
+from .trails import Trail
 
 _MAX_ENVS = {"pixels": 8}  # an emulator takes tens of megabytes
 _STRETCHES = 8

@@ -10,10 +10,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv, utils
 
 from .. import seeds
 from ..errors import UsageError
-from ..specs import Array, Dynamics, Outcome, States
+from ..specs import START, Array, Dynamics, Outcome, States
 from . import wrappers
 from .collection import Collector, encode
 from .game import Game
+from .trails import Trail
 
 _EPISODES_FOR_THE_LIMIT = 5
 _DRAWS = 8  # for a step whose samples are no observations, such as a MiniGrid with two agents
@@ -41,10 +42,11 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
         self.observation_space = utils.batch_space(self.single_observation_space, num_envs)
         self.action_space = utils.batch_space(self.single_action_space, num_envs)
         self._game, self._dynamics = game, dynamics
-        self._to_states, self._spec = to_states, to_states.spec
+        self._spec = to_states.spec
         self.max_episode_steps = max_episode_steps or episode_limit(game)
         self._real = Collector(game, 1, self._training_level)
         self._stored = np.zeros((num_envs, *self._spec.shape), self._spec.dtype)
+        self._trails = [Trail(to_states) for _ in range(num_envs)]
         self._own: list[Any] = []
         self._steps, self._over = np.zeros(num_envs, int), np.zeros(num_envs, bool)
 
@@ -70,8 +72,10 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
         if len(numbers) != self.num_envs:
             raise UsageError(f"there are {self.num_envs} environments and {len(numbers)} actions")
         outcome, lost = self._draw(numbers)
-        self._stored = outcome.next_obs
-        self._own = [*self._game.decode(self._spec.observed(self._stored), self._own)]
+        for trail, action in zip(self._trails, numbers.tolist(), strict=True):
+            trail.took(action)
+        self._stored = Trail.see_each(self._trails, seen := self._spec.observed(outcome.next_obs))
+        self._own = [*self._game.decode(seen, self._own)]
         self._steps += 1
         self._start(np.flatnonzero(self._over))
         going = ~self._over
@@ -112,7 +116,8 @@ class VectorSimulator(VectorEnv[Any, Any, Any]):
         for row in rows:
             seen = self._real.first_observation()
             stored = encode(self._game, [seen])
-            self._stored[row], self._steps[row] = self._to_states.first(stored)[0], 0
+            self._trails[row].took(START)
+            self._stored[row], self._steps[row] = self._trails[row].see(stored)[0], 0
             self._own[row] = self._game.decode(stored, [seen.obs])[0]  # in the declared types
 
     def _observations(self) -> Any:

@@ -17,7 +17,7 @@ from .plugin import Network
 from .standardizer import Standardizer
 
 _WIDTH = 64
-_FAST_SPANS, _SLOW_SPANS = (1, 10), (10, 1000)  # in steps
+_FAST_SPANS, _SLOW_SPANS = (2, 64), (30, 1000)  # in steps
 _WINDOWS_AT_ONCE = 8
 PART = Part(
     name="Memory",
@@ -27,11 +27,12 @@ PART = Part(
     equation=r"s_t = (o_t, h_t), \quad h_t = f\big(h_{t-1}, \, g(o_t, a_{t-1})\big), \quad "
     r"h_{-1} = 0, \quad f_{\mathrm{lru}}(h, x) = \lambda h + \sqrt{1 - |\lambda|^2} \, x",
     text="Q and the model read h, standardised over its n entries, and rollouts carry it forward. "
+    "The model also gets a linear reading of h that is the action's own. "
     f"g is linear in its input and in {_WIDTH} hidden units. For lru, h is n / 2 complex numbers, "
     "and each learns its lambda; gru is a gated recurrent unit. A batch's real steps come from K "
     "episodes, or 4 K if none has over 16 steps, along which h is worked out anew. An episode of "
     "over W steps is cut into windows of W that overlap by half, and that half only warms h up. "
-    "Q's loss trains the memory, and so does the model's.",
+    "The agent acts on the same windows. Q's loss trains the memory, and so does the model's.",
     source="Orvieto et al. (2023). Resurrecting recurrent neural networks for long sequences. "
     "ICML. The windows are from Kapturowski, Ostrovski, Quan, Munos and Dabney (2019). Recurrent "
     "experience replay in distributed reinforcement learning. ICLR.",
@@ -109,11 +110,15 @@ class Memory(Network):
 
 
 class LRU(Memory):
-    """A linear recurrent unit. Half of its units start brief and turn fast, and half last long."""
+    """A linear recurrent unit.
+
+    Two thirds of its units start out turning at any angle, which tells when a thing was seen.
+    The rest last long and hardly turn, which tells whether it was, and how often.
+    """
 
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(spec, config)
-        fast = (units := self.size // 2) // 2
+        fast = (units := self.size // 2) * 2 // 3
         spans = np.r_[np.geomspace(*_FAST_SPANS, fast), np.geomspace(*_SLOW_SPANS, units - fast)]
         # Steps of the golden ratio spread the angles evenly, whatever the span.
         shares = np.arange(1, units + 1) * (5**0.5 - 1) / 2 % 1
@@ -170,8 +175,8 @@ class GRU(Memory):
 class Remembering(States):
     """A memory behind the `States` interface."""
 
-    def __init__(self, memory: Memory) -> None:
-        super().__init__(memory.spec.with_memory(memory.size))
+    def __init__(self, memory: Memory, window: int) -> None:
+        super().__init__(memory.spec.with_memory(memory.size), window)
         self.memory, blank = memory, Transitions.empty(memory.spec, 1)
         memory(tf.zeros((1, memory.size)), tf.constant(blank.action), tf.constant(blank.obs))
         self._step = Batched(lambda *columns: [memory(*columns)], xla=memory.xla)
@@ -182,9 +187,8 @@ class Remembering(States):
         return self.spec.state(obs, self._step(before, action.astype(np.int32), obs)[0])
 
     def along(self, action: Array, obs: Array) -> Array:
-        """`Memory.along` for any number of windows."""
-        found = []
-        for first in range(0, len(action), _WINDOWS_AT_ONCE):
-            rows = np.arange(first, first + _WINDOWS_AT_ONCE).clip(max=len(action) - 1)
+        found, count = [], 1 if len(action) == 1 else _WINDOWS_AT_ONCE
+        for first in range(0, len(action), count):
+            rows = np.arange(first, first + count).clip(max=len(action) - 1)
             found.append(self._along(action[rows], obs[rows]).numpy())
         return np.concatenate(found)[: action.size]

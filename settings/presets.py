@@ -151,11 +151,29 @@ MEMORY: dict[str, Any] = {
     "size_buffer_imagined": 2000,
     "rearranged_starts": 0.0,
 }
-PIXELS_WITH_MEMORY = {
-    "memory_window": 32,
-    "memory_episodes": 2,
-    "size_batch": 32,
-    "size_batch_model": 32,
+_WITH_MEMORY: dict[Kind, dict[str, Any]] = {
+    "vector": {"memory_window": 64, "envs_per_explorer": 16, "size_chunk": 256},
+    # No state comes twice, so the maximum keeps picking Q's luck, which a long horizon adds up.
+    "discrete": {"gamma": 0.9, "novelty": 0.0, "envs_per_explorer": 16, "size_chunk": 256},
+    "grid": {
+        "size_memory": 64,
+        "memory_window": 16,
+        "memory_episodes": 12,
+        "size_batch": 64,
+        "size_batch_model": 64,
+        "lr": 1.5e-3,
+    },
+    "pixels": {"memory_window": 32, "memory_episodes": 2, "size_batch": 32, "size_batch_model": 32},
+}
+
+# A view that turns with the agent moves every cell at once, which no rule among neighbours can say.
+VIEW: dict[str, Any] = {
+    "memory": "lru",
+    "type_extractor": "mlp",
+    "world_model": "mlp",
+    "size_model": 128,
+    "epsilon_share": 0.7,
+    "steps_stop": 100_000,
 }
 
 # Q must not lean on what the data lacks.
@@ -174,7 +192,7 @@ ONLY_OFFLINE = {"real_finish": 0.0}  # logged steps alone say nothing of other a
 CHANGING = {"local_forgetting": 16}
 
 DECIDED = frozenset(
-    {*GRID, *DISCRETE, *VECTOR, *PIXELS, *MAZE, *MEMORY, *PIXELS_WITH_MEMORY}
+    {*GRID, *DISCRETE, *VECTOR, *PIXELS, *MAZE, *MEMORY, *_WITH_MEMORY["grid"]}
     | {*OFFLINE, *ONLY_OFFLINE, *CHANGING, "size_buffer", "memory", "clip_rewards", "eval_epsilon"}
 )
 """Every setting that some game's preset has."""
@@ -240,7 +258,7 @@ def chosen(of_game: Mapping[str, Any], spec: Spec, given: Mapping[str, Any]) -> 
     if textbook or has_other_means or not given.get("learn_dyna_model", True):
         found["memory"] = "none"
     if given.get("memory", found.get("memory", "none")) != "none":
-        found |= MEMORY | (PIXELS_WITH_MEMORY if spec.main.kind == "pixels" else {})
+        found |= MEMORY | _WITH_MEMORY[spec.main.kind]
     elif given.get("phases"):
         found |= CHANGING
     if given.get("offline_updates"):

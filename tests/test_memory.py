@@ -65,7 +65,7 @@ class Sums(States):
 
 
 UNEVEN = open_game(Config(game="tests.test_memory:Uneven", max_episode_steps=99))
-SUMS = Sums(UNEVEN.spec.with_memory(2))
+SUMS = Sums(UNEVEN.spec.with_memory(2), 32)
 
 
 def buffer(capacity=1000, window=32, alpha=1.0):
@@ -79,7 +79,7 @@ def buffer(capacity=1000, window=32, alpha=1.0):
 def fill(replay, envs=3, chunks=(50, 50, 50), peek=False):
     """Returns the steps as the explorer had them."""
     levels, rng, made = ({"seed": n} for n in itertools.count()), np.random.default_rng(0), []
-    collector = Collector(UNEVEN, envs, levels.__next__, to_states=SUMS)
+    collector = Collector(UNEVEN, envs, levels.__next__, to_states=Sums(SUMS.spec, replay._window))
     for size in chunks:
         chunk, _ = collector.collect(lambda obs: rng.integers(3, size=len(obs)), size, size)
         replay.add(chunk)
@@ -98,6 +98,13 @@ def test_replay_works_out_the_memories_that_the_explorer_had(envs, chunks, peek)
         found = each.get(np.arange(steps.size))
         assert np.array_equal(found.obs, steps.obs)
         assert np.array_equal(found.next_obs, steps.next_obs)
+
+
+@pytest.mark.parametrize("window", [2, 5, 6])
+def test_an_explorer_acts_on_the_windows_that_are_trained_on(window):
+    steps = fill(replay := buffer(window=window))
+    assert np.array_equal(replay.get(np.arange(steps.size)).obs, steps.obs)
+    assert not np.array_equal(steps.obs, fill(buffer()).obs)
 
 
 def test_an_explorers_memory_starts_afresh_with_each_episode():
@@ -160,7 +167,7 @@ def test_scored_episodes_share_no_memory():
 
 
 def test_the_lru_is_its_equation_and_has_its_gradient():
-    cell = Remembering(LRU(UNEVEN.spec, Config(size_memory=8))).memory
+    cell = Remembering(LRU(UNEVEN.spec, Config(size_memory=8)), 8).memory
     inputs, mix = (tf.random.stateless_normal((9, 2, 8), (n, 0)) for n in range(2))
     fading, turn = np.exp(cell.log_rates.numpy())
     rate, memory = np.exp(-fading + 1j * turn), 0

@@ -28,7 +28,7 @@ PART = Part(
     "without a gain. In a "
     "grid, phi is the controlled object's place and heading, and psi the cell that it faces, or "
     "else the four beside it. Both add which classes are in view, and carry over between levels. "
-    "Elsewhere both are the observation. Without a model, or with more than "
+    "Elsewhere both are the observation. Without a model, with a memory, or with more than "
     f"{_MOST_ACTIONS_ASKED} actions, the first two counts are of (s, a), and the third term goes.",
     source="Thrun (1992). Efficient exploration in reinforcement learning. Technical report "
     "CMU-CS-92-102. The hashing is from Tang et al. (2017). #Exploration: a study of count-based "
@@ -45,7 +45,8 @@ class Counts(Way):
     def revise(self, choice: Choice) -> None:
         if not (rows := choice.exploring(self._share)).any():
             return
-        if choice.model and self._spec.num_actions <= _MOST_ACTIONS_ASKED:
+        # Where part of the game is hidden, a sample of what comes into view is new by chance.
+        if choice.model and self._spec.num_actions <= _MOST_ACTIONS_ASKED and not self._spec.memory:
             choice.actions[rows] = self.least_visited(choice.model, choice.obs[rows], choice.rng)
         else:
             choice.actions[rows] = self.least_tried(choice.obs[rows], choice.rng)

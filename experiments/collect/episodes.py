@@ -12,10 +12,11 @@ import numpy as np
 from minari.data_collector import EpisodeBuffer
 
 from ... import seeds
-from ...envs.collection import Seen, TrackedEnv, Trail, encode
+from ...envs.collection import Seen, TrackedEnv, encode
 from ...envs.game import Game
 from ...envs.logged import spaces
 from ...envs.observations import leaves
+from ...envs.trails import Trail
 from ...errors import UsageError
 from ...replay.buffer import Replay
 from ...specs import Array

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.collection import Act, TrackedEnv, Trail, encode
+from ...envs.collection import Act, TrackedEnv, encode
 from ...envs.game import Arguments, Game
+from ...envs.trails import Trail
 from ...errors import UsageError
 from ...specs import Array, Dynamics, Episode, States
 from . import pictures
@@ -52,7 +53,7 @@ class Stage:
         if not (first := self._env.reset({"seed": level})):
             return
         obs, spec, trail = encode(game, [first]), self._to_states.spec, Trail(self._to_states)
-        dream = self._to_states.first(obs)
+        dream = (dreamt := Trail(self._to_states)).see(obs)
         real = View(self._picture(obs), 0.0)
         imagined = View(pictures.observation(game, obs[0]), 0.0) if model else None
         if imagined and self._differs is None:  # once, so that every frame has the same size
@@ -78,6 +79,8 @@ class Stage:
             real = View(self._picture(obs), self._env.total_reward, ending)
             if model and imagined and not imagined.ending:
                 dream, rewards, ended, _ = model.step(dream, action, rng)
+                dreamt.took(int(action[0]))
+                dream = dreamt.see(spec.observed(dream))
                 total = imagined.total_reward + float(rewards[0])
                 imagined = View(
                     pictures.observation(game, spec.observed(dream)[0]),

@@ -1,6 +1,7 @@
 """Lets any world model read a memory."""
 
 import tensorflow as tf
+from keras import layers
 
 from ...config import Config
 from ...specs import Spec
@@ -8,13 +9,21 @@ from ..inputs import apart, standardised
 from ..plugin import Network
 from .base import WorldModel
 
+_READINGS = 32
+_GAIN = 0.3  # at full size, a memory's many entries drown the action's one
+
 
 class InformedModel(WorldModel):
-    """Takes states, and draws observations. The memory reaches the model as columns of `action`."""
+    """Takes states, and draws observations. The memory reaches the model as columns of `action`.
+
+    So does the action's own reading of it. Without that, a reward that depends on both, such as
+    for naming an earlier card, gives neither a gradient at first.
+    """
 
     def __init__(self, spec: Spec, config: Config, inner: WorldModel) -> None:
         Network.__init__(self, spec, config)  # the inner model has the heads
         self.inner, self.xla = inner, inner.xla
+        self.readings = layers.Dense(spec.num_actions * _READINGS, use_bias=False)
 
     def call(self, obs: tf.Tensor, action: tf.Tensor) -> object:  # type: ignore[override]
         return self.inner(*self._told(obs, action))
@@ -44,4 +53,6 @@ class InformedModel(WorldModel):
 
     def _told(self, states: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         obs, memory = apart(self.spec, states)
-        return obs, tf.concat([tf.one_hot(action, self.spec.num_actions), standardised(memory)], 1)
+        taken, memory = tf.one_hot(action, self.spec.num_actions), _GAIN * standardised(memory)
+        each = tf.reshape(self.readings(memory), (-1, self.spec.num_actions, _READINGS))
+        return obs, tf.concat([taken, memory, tf.reduce_sum(each * taken[..., None], axis=1)], 1)
