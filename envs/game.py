@@ -220,6 +220,8 @@ class Game:
         found = {name: f"it is for {family}" for family, names in others.items() for name in names}
         if not self.spec.plain_grid:
             found["rearranged_starts"] = "it is for a grid with one frame and no action mask"
+        if not any(part.classes for part in self.spec.unmasked.leaves):
+            found["centre_classes"] = "the observation has no classes"
         if len(self.spec.leaves) == 1 + self.spec.masked:
             found["balance_inputs"] = "the observation has one part"
             if config.world_model == "pixels" and config.size_ensemble == 1:

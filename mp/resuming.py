@@ -15,9 +15,9 @@ _LIMITS = ("steps_stop", "steps_max", "episodes_max")
 _ENCODING = ("read_as", "action_mask")
 _Q_NETWORK = (
     *("type_extractor", "size_hidden", "layer_norm", "dueling"),
-    *("value_bins", "squash_values"),
+    *("value_bins", "squash_values", "balance_inputs"),
 )
-_OF_BOTH = ("normalize", "memory", "size_memory")
+_OF_BOTH = ("normalize", "centre_classes", "memory", "size_memory")
 _MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck", "gaussians")
 
 

@@ -172,7 +172,8 @@ VIEW: dict[str, Any] = {
     "type_extractor": "mlp",
     "world_model": "mlp",
     "size_model": 128,
-    "epsilon_share": 0.7,
+    "centre_classes": True,
+    "epsilon_share": 0.5,
     "steps_stop": 100_000,
 }
 
@@ -192,7 +193,7 @@ ONLY_OFFLINE = {"real_finish": 0.0}  # logged steps alone say nothing of other a
 CHANGING = {"local_forgetting": 16}
 
 DECIDED = frozenset(
-    {*GRID, *DISCRETE, *VECTOR, *PIXELS, *MAZE, *MEMORY, *_WITH_MEMORY["grid"]}
+    {*GRID, *DISCRETE, *VECTOR, *PIXELS, *MAZE, *MEMORY, *_WITH_MEMORY["grid"], *VIEW}
     | {*OFFLINE, *ONLY_OFFLINE, *CHANGING, "size_buffer", "memory", "clip_rewards", "eval_epsilon"}
 )
 """Every setting that some game's preset has."""

@@ -241,6 +241,23 @@ def test_the_memory_trains_and_the_learner_and_an_explorer_agree_on_it(settings)
         assert dreamt.size and dreamt.next_obs == pytest.approx(expected, abs=1e-4)
 
 
+def test_each_centring_follows_the_real_steps_and_reaches_an_explorer():
+    config = Config(**SMALL, game="MiniGrid-Empty-5x5-v0", full_view=False, imagined_share=0)
+    learner, actor = make_learner(game := open_game(config), config, 0), make_actor(game, config)
+    collector = Collector(game, 32, lambda: {"seed": 0}, to_states=actor.to_states)
+    steps, _ = collector.collect(lambda obs: np.zeros(len(obs), int), 32, 32)  # all from one view
+    learner.count_steps(32, 0)
+    learner.take_chunk(steps, None)
+    while learner.learn():
+        pass
+    weights.load(actor, weights.publish(learner))
+    view, classes = actor.spec.split(steps.obs)[0][0], game.spec.main.classes
+    hot = np.concatenate([np.eye(n)[view[..., at]] for at, n in enumerate(classes)], 2).ravel()
+    model, memory = actor.dynamics.members[0].models[0], actor.to_states.memory
+    for each in (actor.policy.encoder.centring, model.centring, memory.centrings["0"]):
+        assert each(np.ones((1, len(hot)), "f4")).numpy()[0] == pytest.approx(1 - hot, abs=1e-5)
+
+
 class Leaky(Memory):
     def step(self, memory, inputs):
         return 0.9 * memory + inputs

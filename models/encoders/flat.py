@@ -5,6 +5,7 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
+from ..centring import centring_for
 from ..inputs import features
 from .base import Encoder
 
@@ -19,6 +20,8 @@ class Flat(Encoder):
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(spec, config)
         self.flatten = layers.Flatten()
+        self.centring = centring_for(spec, config)
 
     def call(self, obs: tf.Tensor) -> tf.Tensor:
-        return self.flatten(features(self.spec, obs))
+        x = self.flatten(features(self.spec, obs))
+        return self.centring(x) if self.centring else x

@@ -8,6 +8,7 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
+from ..centring import centring_for
 from .base import WorldModel
 
 
@@ -21,9 +22,11 @@ class FlatModel(WorldModel):
         super().__init__(spec, config)
         shape = (*spec.shape[:-1], self.codec.width)
         self.flatten = layers.Flatten()
+        self.centring = centring_for(spec, config)
         self.body = keras.Sequential([layers.Dense(config.size_model, "silu") for _ in range(2)])
         self.head = keras.Sequential([layers.Dense(math.prod(shape)), layers.Reshape(shape)])
 
     def transition(self, inputs: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        summary = self.body(tf.concat([self.flatten(inputs), action], axis=1))
+        x = self.flatten(inputs)
+        summary = self.body(tf.concat([self.centring(x) if self.centring else x, action], axis=1))
         return self.head(summary), summary
