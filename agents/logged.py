@@ -1,5 +1,6 @@
 """Fills an agent's replay with steps that others took, and judges a run that has no game."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
@@ -62,15 +63,20 @@ def estimate(agent: DQN, game: Game) -> dict[str, Any]:
     except UsageError as error:  # the rows are out of order, so no start is known
         log.warning("the return cannot be estimated: %s", error)
         return {"q_value": None, "return": None}
-    states, total = agent.to_states.first(firsts), 0.0
+    trails = [Trail(agent.to_states) for _ in firsts]
+    states, total = Trail.see_each(trails, firsts), 0.0
     q_value = float(agent.q_values(states).max(axis=1).mean())
     if not agent.dynamics:
         return {"q_value": q_value, "return": None}
     for _ in range(game.longest_episode() or 0):
-        outcome = agent.dynamics.step(states, agent.greedy_actions(states), rng)
+        outcome = agent.dynamics.step(states, actions := agent.greedy_actions(states), rng)
         total += float(outcome.reward.sum())
-        if not len(states := outcome.next_obs[~outcome.terminated & spec.valid(outcome.next_obs)]):
+        for trail, action in zip(trails, actions.tolist(), strict=True):
+            trail.took(action)
+        goes_on = ~outcome.terminated & spec.valid(outcome.next_obs)
+        if not (trails := [*itertools.compress(trails, goes_on)]):
             break
+        states = Trail.see_each(trails, spec.observed(outcome.next_obs[goes_on]))
     return {"q_value": q_value, "return": total / _ROLLOUTS}
 
 

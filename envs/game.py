@@ -220,8 +220,11 @@ class Game:
         found = {name: f"it is for {family}" for family, names in others.items() for name in names}
         if not self.spec.plain_grid:
             found["rearranged_starts"] = "it is for a grid with one frame and no action mask"
-        if not any(part.classes for part in self.spec.unmasked.leaves):
-            found["centre_classes"] = "the observation has no classes"
+        main, *sides = self.spec.unmasked.leaves
+        is_flat = config.remembers or config.type_extractor == "mlp"
+        is_flat |= config.learns_model and config.world_model == "mlp"
+        if not any(part.classes for part in (*sides, *[main] * is_flat)):
+            found["centre_classes"] = "no mlp or memory reads classes"
         if len(self.spec.leaves) == 1 + self.spec.masked:
             found["balance_inputs"] = "the observation has one part"
             if config.world_model == "pixels" and config.size_ensemble == 1:

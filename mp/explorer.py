@@ -36,7 +36,7 @@ class Explorer:
     def get_ready(self) -> None:
         """Compiles what choosing actions will need, while the learner compiles its updates."""
         agent = self.agent
-        if agent.config.novelty:
+        if agent.config.novelty and not agent.spec.memory:
             self._compile_model(agent.config.envs_per_explorer * agent.spec.num_actions)
 
     def _compile_model(self, most_rows: int) -> None:

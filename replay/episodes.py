@@ -15,7 +15,8 @@ class EpisodeReplay(Replay):
     """Each step is drawn with the odds that it has in `Replay`, but a batch's share a few windows.
 
     A window is a whole episode, or `window` steps of a longer one. Each step belongs to one: the
-    first, or else that of whose second half it is. Steps are known by the order of their arrival.
+    first, or else that of whose second half it is. Its next state is worked out in the same window.
+    Steps are known by the order of their arrival.
     """
 
     def __init__(

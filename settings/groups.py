@@ -262,7 +262,7 @@ class ReplaySettings:
         8, "episodes, or windows of them, in a batch", least=1, most=1024, of="memory"
     )
     memory_window: int = setting(
-        256, "the most steps along which the memory is trained", least=2, most=65_536, of="memory"
+        256, "the most steps that the memory covers", least=2, most=65_536, of="memory"
     )
     priority_alpha: float = setting(
         0.6, "the exponent on priorities", least=0, most=1, of=_PRIORITIZED

@@ -153,8 +153,13 @@ MEMORY: dict[str, Any] = {
 }
 _WITH_MEMORY: dict[Kind, dict[str, Any]] = {
     "vector": {"memory_window": 64, "envs_per_explorer": 16, "size_chunk": 256},
-    # No state comes twice, so the maximum keeps picking Q's luck, which a long horizon adds up.
-    "discrete": {"gamma": 0.9, "novelty": 0.0, "envs_per_explorer": 16, "size_chunk": 256},
+    "discrete": {
+        "gamma": 0.9,  # no state comes twice, so Q's maximum keeps picking luck, which adds up
+        "novelty": 0.0,
+        "memory_window": 1024,  # only episodes as long pay for it
+        "envs_per_explorer": 16,
+        "size_chunk": 256,
+    },
     "grid": {
         "size_memory": 64,
         "memory_window": 16,
@@ -250,8 +255,8 @@ def _other_width(spec: Spec) -> dict[str, Any]:
 def chosen(of_game: Mapping[str, Any], spec: Spec, given: Mapping[str, Any]) -> dict[str, Any]:
     """Returns a game's preset, after what the `given` settings change in that of any game."""
     found = dict(of_game)
-    if given.get("world_model", "mixture") != "mixture":
-        found |= _other_width(spec)
+    if (model := given.get("world_model")) not in (None, found.get("world_model")):
+        found |= {"size_model": GRID["size_model"]} if model == "mixture" else _other_width(spec)
     if given.get("size_ensemble", 1) > 1 or given.get("uncertainty_limit") is not None:
         found["uncertainty_cut"] = True
     textbook = given.get("preset") == "textbook"

@@ -233,7 +233,7 @@ def test_the_memory_trains_and_the_learner_and_an_explorer_agree_on_it(settings)
         pass
     assert learner.counters.updates and (weights.publish(learner).memory != before).sum() > 500
     learner.replay.add(steps := play())
-    assert learner.replay.get(np.arange(32, 64)).next_obs == pytest.approx(steps.next_obs, abs=1e-4)
+    assert learner.replay.get(np.arange(32, 64)).obs == pytest.approx(steps.obs, abs=1e-4)
     if config.imagines:
         dreamt = actor.imagine(steps.obs, 2, 0.5).transitions
         seen = actor.spec.observed(dreamt.next_obs)

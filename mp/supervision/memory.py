@@ -15,6 +15,7 @@ from ...specs import Spec
 
 _BASE_BYTES = 700e6  # the main process, the manager, and the shared import of TensorFlow
 _BYTES_PER_PROCESS = 150e6
+_READINGS = 32  # of the memory, that the model has for each action
 _ACTIVATIONS = 2  # arrays of a wide layer's outputs that are alive at once
 _BYTES_PER_ROW = 64  # the small columns and the priority trees
 
@@ -99,6 +100,9 @@ def _action_bytes(config: Config, spec: Spec, copies: int) -> float:
     rows = config.size_batch + _imagined_at_once(config)
     floats = max(config.value_bins, 1) * (copies * config.size_hidden + _ACTIVATIONS * rows)
     floats += config.learns_model * config.size_ensemble * copies * 4 * config.size_model
+    floats += (
+        config.learns_model * config.remembers * _READINGS * (copies * config.size_memory + rows)
+    )
     return 4 * spec.num_actions * floats
 
 
