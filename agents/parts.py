@@ -1,6 +1,6 @@
 """Every departure from the textbook. A new one is a file, a switch, and a line here."""
 
-from ..models import centring, memory
+from ..models import class_scale, memory
 from ..models.heads import action_gap, balancing, dueling, huber, layer_norm, squashing, value_bins
 from ..models.world_models import ensemble
 from ..replay import forgetting, n_step, priorities, surprise
@@ -18,7 +18,7 @@ from .targets import clipping, conservative, double_q
 from .training import averaging, lr_decay, normalization, real_finish
 
 PARTS = (
-    *(memory.PART, normalization.PART, centring.PART, balancing.PART),
+    *(memory.PART, normalization.PART, class_scale.PART, balancing.PART),
     *(layer_norm.PART, dueling.PART),
     *(waiting.PART, counts.PART, persistence.PART, planning.PART),
     *(rearranging.PART, rollout_epsilon.PART, uncertainty_cut.PART, pessimism.PART),

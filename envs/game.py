@@ -224,7 +224,7 @@ class Game:
         is_flat = config.remembers or config.type_extractor == "mlp"
         is_flat |= config.learns_model and config.world_model == "mlp"
         if not any(part.classes for part in (*sides, *[main] * is_flat)):
-            found["centre_classes"] = "no mlp or memory reads classes"
+            found["standardize_classes"] = "no mlp or memory reads classes"
         if len(self.spec.leaves) == 1 + self.spec.masked:
             found["balance_inputs"] = "the observation has one part"
             if config.world_model == "pixels" and config.size_ensemble == 1:

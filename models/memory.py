@@ -10,7 +10,7 @@ from keras import layers
 from ..config import Config
 from ..settings.part import Part
 from ..specs import START, Array, Spec, States, Transitions
-from .centring import centring_for
+from .class_scale import class_scale_for
 from .compiled import Batched, Compiled
 from .encoders import Nature
 from .inputs import apart, features, flattened, split, together
@@ -56,8 +56,8 @@ class Memory(Network):
             for at, part in parts.items()
             if part.kind == "vector" and config.normalize
         }
-        self.centrings = {
-            at: each for at, part in parts.items() if (each := centring_for(part, config))
+        self.class_scales = {
+            at: each for at, part in parts.items() if (each := class_scale_for(part, config))
         }
         self.xla = self.xla and not self.viewers
         self.hidden, self.entry = layers.Dense(2 * _WIDTH), layers.Dense(self.size)
@@ -95,12 +95,12 @@ class Memory(Network):
         return found
 
     def observe(self, steps: Transitions) -> None:
-        """Updates the scale of each vector, and the mean of any classes."""
+        """Updates the scale of each vector, and of any classes."""
         parts = self.spec.with_memory(self.size).split(steps.obs)
         for place, standardizer in self.standardizers.items():
             standardizer.observe(parts[int(place)])
-        for place, centring in self.centrings.items():
-            centring.observe(flattened(features(self.spec.leaves[int(place)], parts[int(place)])))
+        for place, scale in self.class_scales.items():
+            scale.observe(flattened(features(self.spec.leaves[int(place)], parts[int(place)])))
 
     def _inputs(self, action: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
         seen = self.spec.unmasked
@@ -110,8 +110,8 @@ class Memory(Network):
             readers[str(at)](x) if str(at) in readers else flattened(features(part, x))
             for at, (part, x) in enumerate(zip(seen.leaves, parts, strict=True))
         ]
-        for place, centring in self.centrings.items():
-            read[int(place)] = centring(read[int(place)])
+        for place, scale in self.class_scales.items():
+            read[int(place)] = scale(read[int(place)])
         told = tf.concat([*read, tf.one_hot(action - START, self.spec.num_actions + 1)], axis=1)
         linear, bent = tf.split(self.hidden(told), 2, axis=1)
         return self.entry(tf.concat([linear, tf.nn.relu(bent)], axis=1))

@@ -17,7 +17,7 @@ _Q_NETWORK = (
     *("type_extractor", "size_hidden", "layer_norm", "dueling"),
     *("value_bins", "squash_values", "balance_inputs"),
 )
-_OF_BOTH = ("normalize", "centre_classes", "memory", "size_memory", "memory_window")
+_OF_BOTH = ("normalize", "standardize_classes", "memory", "size_memory", "memory_window")
 _MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck", "gaussians")
 
 

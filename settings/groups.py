@@ -147,7 +147,7 @@ class NetworkSettings:
     size_hidden: int = setting(128, "units in each hidden layer", least=1, most=8192)
     layer_norm: bool = setting(True, "normalise the hidden layers", off=False)
     balance_inputs: bool = setting(True, "normalise each part of an observation alike", off=False)
-    centre_classes: bool = setting(False, "subtract the mean from one-hot inputs", off=False)
+    standardize_classes: bool = setting(False, "standardise one-hot inputs", off=False)
     dueling: bool = setting(
         False, "separate heads for the state's value and the advantages", off=False
     )

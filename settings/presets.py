@@ -151,8 +151,10 @@ MEMORY: dict[str, Any] = {
     "size_buffer_imagined": 2000,
     "rearranged_starts": 0.0,
 }
+# A cue that matters only with what comes later gives a faint gradient, which larger steps bury.
+_GENTLE = {"lr": 5e-4, "lr_model": 7e-4, "lr_final_share": 0.3}
 _WITH_MEMORY: dict[Kind, dict[str, Any]] = {
-    "vector": {"memory_window": 64, "envs_per_explorer": 16, "size_chunk": 256},
+    "vector": {"memory_window": 64, "action_gap": 0.6, "envs_per_explorer": 16, "size_chunk": 256},
     "discrete": {
         "gamma": 0.9,  # no state comes twice, so Q's maximum keeps picking luck, which adds up
         "novelty": 0.0,
@@ -166,19 +168,22 @@ _WITH_MEMORY: dict[Kind, dict[str, Any]] = {
         "memory_episodes": 12,
         "size_batch": 64,
         "size_batch_model": 64,
-        "lr": 1.5e-3,
+        **_GENTLE,
     },
     "pixels": {"memory_window": 32, "memory_episodes": 2, "size_batch": 32, "size_batch_model": 32},
 }
 
 # A view that turns with the agent moves every cell at once, which no rule among neighbours can say.
 VIEW: dict[str, Any] = {
+    **_GENTLE,
     "memory": "lru",
     "type_extractor": "mlp",
     "world_model": "mlp",
     "size_model": 128,
-    "centre_classes": True,
-    "epsilon_share": 0.5,
+    "standardize_classes": True,
+    "novelty": 0.95,
+    "action_gap": 0.5,
+    "epsilon_share": 0.3,
     "steps_stop": 100_000,
 }
 

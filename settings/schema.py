@@ -18,7 +18,7 @@ ADDED = frozenset(
         *("uncertainty_limit", "model_settles", "prioritized_model", "rearranged_starts"),
         *("huber_final", "cut_tolerance", "anneal_share", "gaussians", "real_finish"),
         *("epsilon_unrewarded", "preset", "double_q", "uncertainty_cut"),
-        *("balance_inputs", "centre_classes"),
+        *("balance_inputs", "standardize_classes"),
         *("memory", "size_memory", "memory_episodes", "memory_window"),
         *("phases", "dataset", "offline_updates", "conservative", "pessimism", "init_parts"),
         *("local_forgetting", "accept_edits"),

@@ -24,6 +24,7 @@ from dyna_dqn.examples.munchausen import Munchausen
 from dyna_dqn.examples.prioritized_starts import PrioritizedStarts
 from dyna_dqn.examples.value_expansion import ValueExpansion
 from dyna_dqn.main import main
+from dyna_dqn.models.class_scale import ClassScale
 from dyna_dqn.models.memory import LRU, Memory, Remembering
 from dyna_dqn.models.world_models import WorldModel
 from dyna_dqn.mp import trial
@@ -241,7 +242,15 @@ def test_the_memory_trains_and_the_learner_and_an_explorer_agree_on_it(settings)
         assert dreamt.size and dreamt.next_obs == pytest.approx(expected, abs=1e-4)
 
 
-def test_each_centring_follows_the_real_steps_and_reaches_an_explorer():
+def test_classes_are_standardised_by_all_the_rows_so_far():
+    scale = ClassScale(3)
+    scale(np.array([[1, 1, 0]], "f4"), training=True)
+    scale(np.array([[0, 1, 0]] * 4, "f4"), training=True)
+    found = scale(np.array([[1, 0, 1], [0, 1, 0]], "f4")).numpy()
+    assert found == pytest.approx(np.array([[1, -10, 10], [-0.25, 0, 0]]), abs=1e-5)
+
+
+def test_each_class_scale_follows_the_real_steps_and_reaches_an_explorer():
     config = Config(**SMALL, game="MiniGrid-Empty-5x5-v0", full_view=False, imagined_share=0)
     learner, actor = make_learner(game := open_game(config), config, 0), make_actor(game, config)
     collector = Collector(game, 32, lambda: {"seed": 0}, to_states=actor.to_states)
@@ -254,8 +263,10 @@ def test_each_centring_follows_the_real_steps_and_reaches_an_explorer():
     view, classes = actor.spec.split(steps.obs)[0][0], game.spec.main.classes
     hot = np.concatenate([np.eye(n)[view[..., at]] for at, n in enumerate(classes)], 2).ravel()
     model, memory = actor.dynamics.members[0].models[0], actor.to_states.memory
-    for each in (actor.policy.encoder.centring, model.centring, memory.centrings["0"]):
-        assert each(np.ones((1, len(hot)), "f4")).numpy()[0] == pytest.approx(1 - hot, abs=1e-5)
+    for each in (actor.policy.encoder.class_scale, model.class_scale, memory.class_scales["0"]):
+        assert each(np.ones((1, len(hot)), "f4")).numpy()[0] == pytest.approx(
+            10 - 10 * hot, abs=1e-4
+        )
 
 
 class Leaky(Memory):

@@ -97,7 +97,7 @@ def test_every_part_can_be_described_in_both_formats(describe):
         "--huber_delta 1",
         "--value_bins 11",
         "--game MiniGrid-DoorKey-5x5-v0",
-        "--memory gru --centre_classes 1",
+        "--memory gru --standardize_classes 1",
         "--local_forgetting 4 --offline_updates 9 --init_from run --init_parts replay",
     )
     for form, heading in (("markdown", r"^### (.*)"), ("latex", r"paragraph\{(.*?)\.\}")):
@@ -152,7 +152,7 @@ def test_a_part_that_the_game_makes_idle_is_not_counted():
     assert "horizon" not in parts(game="CartPole-v1", learn_dyna_model=0, dyna_source="env")
     assert "horizon" in parts(learn_dyna_model=0, dyna_source="env")
     assert "balance_inputs" not in parts(game="Taxi-v4")  # a mask is no input
-    assert "centre_classes" not in parts(centre_classes=1)
+    assert "standardize_classes" not in parts(standardize_classes=1)
 
 
 def test_a_model_that_is_named_has_the_width_that_suits_it():

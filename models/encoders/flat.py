@@ -5,7 +5,7 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
-from ..centring import centring_for
+from ..class_scale import class_scale_for
 from ..inputs import features
 from .base import Encoder
 
@@ -20,8 +20,8 @@ class Flat(Encoder):
     def __init__(self, spec: Spec, config: Config) -> None:
         super().__init__(spec, config)
         self.flatten = layers.Flatten()
-        self.centring = centring_for(spec, config)
+        self.class_scale = class_scale_for(spec, config)
 
     def call(self, obs: tf.Tensor) -> tf.Tensor:
         x = self.flatten(features(self.spec, obs))
-        return self.centring(x) if self.centring else x
+        return self.class_scale(x) if self.class_scale else x

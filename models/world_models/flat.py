@@ -8,7 +8,7 @@ from keras import layers
 
 from ...config import Config
 from ...specs import Spec
-from ..centring import centring_for
+from ..class_scale import class_scale_for
 from .base import WorldModel
 
 
@@ -22,11 +22,13 @@ class FlatModel(WorldModel):
         super().__init__(spec, config)
         shape = (*spec.shape[:-1], self.codec.width)
         self.flatten = layers.Flatten()
-        self.centring = centring_for(spec, config)
+        self.class_scale = class_scale_for(spec, config)
         self.body = keras.Sequential([layers.Dense(config.size_model, "silu") for _ in range(2)])
         self.head = keras.Sequential([layers.Dense(math.prod(shape)), layers.Reshape(shape)])
 
     def transition(self, inputs: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         x = self.flatten(inputs)
-        summary = self.body(tf.concat([self.centring(x) if self.centring else x, action], axis=1))
+        summary = self.body(
+            tf.concat([self.class_scale(x) if self.class_scale else x, action], axis=1)
+        )
         return self.head(summary), summary

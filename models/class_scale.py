@@ -1,4 +1,4 @@
-"""One-hot inputs of a dense layer lose their mean."""
+"""Brings the one-hot inputs of a dense layer to a common scale, however rare their classes."""
 
 import math
 
@@ -10,20 +10,23 @@ from ..settings.part import Part
 from ..specs import Spec
 
 _MOST_ROWS = 1e6  # a float32 count would stop growing soon after
+_LEAST_DEVIATION = 0.05
 PART = Part(
-    name="Centred classes",
-    switch="centre_classes",
+    name="Standardised classes",
+    switch="standardize_classes",
     stage="network",
-    line="subtract its running mean from each one-hot input of an mlp or a memory",
-    equation=r"x \leftarrow x - \bar x",
+    line="standardise each one-hot input of an mlp or a memory, by its running mean p",
+    equation=r"x \leftarrow \frac{1}{2} (x - p) \,/\, \max\big(\sqrt{p (1 - p)}, "
+    rf"{_LEAST_DEVIATION}\big)",
     text="Most cells of a grid seldom change. Adam moves all of their weights in step, as one "
-    "bias with many times the learning rate, which drowns the few cells that matter.",
+    "bias with many times the learning rate, which drowns a rare cell that matters. Rare classes "
+    "now weigh up to ten times as much, so it needs a lower learning rate.",
     source="LeCun, Bottou, Orr and Müller (1998). Efficient BackProp. Neural Networks: Tricks of "
     "the Trade.",
 )
 
 
-class Centring(layers.Layer):
+class ClassScale(layers.Layer):
     """Takes [batch, features]. A call in training moves the mean first."""
 
     def __init__(self, size: int) -> None:
@@ -38,9 +41,10 @@ class Centring(layers.Layer):
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
         if training:
             self.observe(x)
-        return x - self.mean
+        variance = tf.maximum(self.mean * (1 - self.mean), _LEAST_DEVIATION**2)
+        return (x - self.mean) * tf.math.rsqrt(variance) / 2
 
 
-def centring_for(spec: Spec, config: Config) -> Centring | None:
+def class_scale_for(spec: Spec, config: Config) -> ClassScale | None:
     size = math.prod(spec.shape[:-1]) * sum(spec.classes)
-    return Centring(size) if config.centre_classes and size else None
+    return ClassScale(size) if config.standardize_classes and size else None
