@@ -20,7 +20,7 @@ PART = Part(
     rf"{_LEAST_DEVIATION}\big)",
     text="Most cells of a grid seldom change. Adam moves all of their weights in step, as one "
     "bias with many times the learning rate, which drowns a rare cell that matters. Rare classes "
-    "now weigh up to ten times as much, so it needs a lower learning rate.",
+    "then weigh up to ten times as much, so it needs a lower learning rate.",
     source="LeCun, Bottou, Orr and Müller (1998). Efficient BackProp. Neural Networks: Tricks of "
     "the Trade.",
 )

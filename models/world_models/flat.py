@@ -28,7 +28,6 @@ class FlatModel(WorldModel):
 
     def transition(self, inputs: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         x = self.flatten(inputs)
-        summary = self.body(
-            tf.concat([self.class_scale(x) if self.class_scale else x, action], axis=1)
-        )
+        x = self.class_scale(x) if self.class_scale else x
+        summary = self.body(tf.concat([x, action], axis=1))
         return self.head(summary), summary
