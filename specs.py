@@ -230,9 +230,6 @@ class States:
         """`window` is the most steps that a memory covers."""
         self.spec, self.window = spec, window
 
-    def first(self, obs: Array) -> Array:
-        return self.following(self.spec.state(obs), np.full(len(obs), START), obs)
-
     def following(self, states: Array, action: Array, obs: Array) -> Array:
         """`obs` is what `action` led to. Where that is `START`, `states` is not read."""
         return obs

@@ -14,6 +14,7 @@ from ..agents.methods import make_actor
 from ..config import Config
 from ..envs import open_game
 from ..envs.collection import TrackedEnv, encode
+from ..envs.trails import Trail
 from ..specs import Transitions
 from .learner import prepare_agent
 
@@ -31,7 +32,7 @@ def run(request: tuple[Config, Path | None]) -> None:
     steps = Transitions.empty(actor.spec, _STEPS)
     with closing(TrackedEnv(game, {}, game.trials.watch)) as env:
         first = next(filter(None, (env.reset({"seed": seed}) for seed in itertools.count())))
-        steps.obs[:] = steps.next_obs[:] = actor.to_states.first(encode(game, [first]))
+        steps.obs[:] = steps.next_obs[:] = Trail(actor.to_states).see(encode(game, [first]))
     actor.checked_actions("choose_actions", actor.choose_actions(steps.obs, 0.5), steps.obs)
 
     learner.replay.add(steps)
