@@ -352,6 +352,13 @@ def test_the_tigers_values_are_those_worked_out_by_hand():
     )
 
 
+def test_a_tiger_policy_is_scored_exactly():
+    def one_growl(heard):
+        return np.eye(3)[[1 - each[0] if each else tiger.LISTEN for each in heard]]
+
+    assert tiger.greedy_value(one_growl, 0.9) == pytest.approx(-1 + 0.9 * (8.5 - 15))
+
+
 MAZE = {"game": "TMaze-v0", "env_kwargs": {"length": 3}, "steps_stop": 4000, "final_episodes": 20}
 MAZE |= {"size_memory": 32, "size_batch": 64, "size_batch_model": 64, "learning_starts": 200}
 MAZE |= {"updates_per_step": 0.125, "model_updates_per_step": 0.125, "model_warmup": 100}
