@@ -10,6 +10,7 @@ from ..specs import Spec, Transitions
 from . import registry
 from .encoders import Encoder, Flat, Nature
 from .heads import action_gap, balancing, dueling, huber, layer_norm, value_bins
+from .heads.rectifier import rectified
 from .heads.squashing import squash, unsquash
 from .inputs import apart, split, standardised
 from .standardizer import Standardizer
@@ -144,5 +145,5 @@ class QNetwork(layers.Layer):
         if memory is not None:
             x = tf.concat([x, standardised(memory)], axis=1)
         for depth, dense in enumerate(self.hidden):
-            x = tf.nn.relu(self.norms[depth](dense(x)) if self.norms else dense(x))
+            x = rectified(self.norms[depth](dense(x)) if self.norms else dense(x))
         return x

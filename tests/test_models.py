@@ -262,6 +262,27 @@ def two_observations(spec):
     return obs
 
 
+@pytest.mark.parametrize("layer", [0, 1])
+def test_a_layer_whose_units_have_all_died_learns_again(layer):
+    network = QNetwork(STATES, config(layer_norm=False, dueling=False, size_hidden=8))
+    network.hidden[layer].bias.assign(tf.fill([8], -2.0))
+    network.head.kernel.assign(tf.fill(network.head.kernel.shape, 0.1))
+    obs, target = tf.constant([[0], [1]], STATES.dtype), tf.constant([0.0, 1.0])
+    assert not network.features(obs).numpy().any()
+    weights, optimizer = network.trainable_weights, Adam(0.02)
+    optimizer.build(weights)
+
+    @tf.function
+    def update():
+        with tf.GradientTape() as tape:
+            loss = network.loss(network(obs)[:, 0], target)
+        optimizer.apply(tape.gradient(loss, weights), weights)
+
+    for _ in range(500):
+        update()
+    assert network.q_values(obs)[:, 0].numpy() == pytest.approx([0, 1], abs=0.05)
+
+
 @pytest.mark.parametrize("name", REGISTRY["type_extractor"])
 @pytest.mark.slow
 def test_every_encoder_learns_to_tell_two_observations_apart(name):
