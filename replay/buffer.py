@@ -198,7 +198,8 @@ class Replay:
     def state(self) -> Iterator[tuple[str, Array]]:
         """Yields every column, oldest row first, and the priorities."""
         indexes = (self._buffer.get_next_index() + np.arange(-len(self), 0)) % self._capacity
-        yield from self._fetch(indexes).items()
+        for name in ("successor", *self._columns):
+            yield name, self._column(name, indexes)
         yield "priorities", self._priorities[indexes]
         yield "new_priority", np.array(self._new_priority)
         if self._frames:
@@ -284,6 +285,14 @@ class Replay:
 
     def _odds(self, rows: Array | slice) -> Array:
         return np.asarray(self._priorities[rows] ** np.float32(self._alpha) * self._kept[rows])
+
+    def _column(self, name: str, indexes: Array) -> Array:
+        """cpprb gives only whole rows, and all of them at once would double the buffer."""
+        blank = self._blank[name]
+        column = np.empty((len(indexes), *blank.shape[1:]), blank.dtype)
+        for first in range(0, len(indexes), _PIECE):
+            column[first : first + _PIECE] = self._fetch(indexes[first : first + _PIECE])[name]
+        return column
 
     def _fetch(self, indexes: Array) -> dict[str, Array]:
         found = self._buffer._encode_sample(indexes)
