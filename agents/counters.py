@@ -14,6 +14,7 @@ class Counters:
     episodes: int = 0
     logged_steps: int = 0  # from a dataset or another run; none of them is among real_steps
     worst_return: float = 0.0  # of those, if it is below 0
+    agreement: float = 0.0  # of the greedy policy with real steps, from 0 for chance to 1
     updates: int = 0
     model_updates: int = 0
     imagined_steps: int = 0

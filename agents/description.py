@@ -93,8 +93,7 @@ def _textbook(config: Config, game: Game) -> Iterator[_Line]:
     yield None, 0, first + f"until {config.step_limit} real steps have been taken:"
     yield None, 1, "lower epsilon linearly from 1 to {epsilon_final}, by p = {epsilon_share}"
     if first:
-        waits = "; Q waits for the model's warm-up" * config.learns_model
-        yield None, 1, "during those updates, count {size_chunk} steps and take none" + waits
+        yield None, 1, "during those updates, count {size_chunk} steps and take none"
     if config.step_limit:
         yield "act", 1, "take {size_chunk} real steps, epsilon-greedy in Q_policy"
         yield None, 1, "add them to the real buffer, which keeps the last {size_buffer}"

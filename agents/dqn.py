@@ -21,7 +21,7 @@ from .agent import Agent
 from .exploration import waiting, ways
 from .exploration.epsilon_greedy import Choice, Way
 from .losses import pick, regret
-from .targets import clipping, double_q
+from .targets import agreement, clipping, double_q
 from .targets.conservative import Conservatism
 from .training import normalization
 from .training.batches import Batches, Source
@@ -75,15 +75,24 @@ class DQN(Agent):
         with self.metrics.timing("Time/learner_q"):
             sources = self.batch_sources()
             batches = Batches(sources, count, self.config.gamma, self.schedules)
-            if weight := self.config.conservative:
+            if self.config.conservative:
+                weight = agreement.weight(self.config, self.counters.agreement)
                 self.conservatism.weigh(weight * self.schedules.caution, sources[0].places)
             errors, regrets, logged = self.q_update(
                 batches.rows, *self.schedules.pace, batches.histories
             )
             batches.revise(errors / self.reward_unit, regrets / self.reward_unit)
+            if self.config.conservative and self.schedules.is_offline:
+                self._note_agreement(batches.rows.obs, regrets, sources[0].places)
         self.counters.updates += count
         self.metrics.means(logged.items())
         return True
+
+    def _note_agreement(self, obs: Array, regrets: Array, real: int) -> None:
+        legal = self.spec.legal_actions(obs[:, :real].reshape(-1, *obs.shape[2:]))
+        found = agreement.revised(self.counters.agreement, regrets[:, :real].ravel(), legal)
+        self.counters.agreement = found
+        self.metrics.mean("Q/agreement", found)
 
     def batch_sources(self) -> list[Source]:
         return [Source(self.replay, self.config.size_batch)]

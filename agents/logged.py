@@ -66,7 +66,7 @@ def estimate(agent: DQN, game: Game) -> dict[str, Any]:
     trails = [Trail(agent.to_states) for _ in firsts]
     states, total = Trail.see_each(trails, firsts), 0.0
     q_value = float(agent.q_values(states).max(axis=1).mean())
-    if not agent.dynamics:
+    if not (agent.dynamics and agent.model_ready):
         return {"q_value": q_value, "return": None}
     for _ in range(game.longest_episode() or 0):
         outcome = agent.dynamics.step(states, actions := agent.greedy_actions(states), rng)

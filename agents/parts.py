@@ -14,7 +14,7 @@ from .imagination import (
     trust,
     uncertainty_cut,
 )
-from .targets import clipping, conservative, double_q
+from .targets import agreement, clipping, conservative, double_q
 from .training import averaging, lr_decay, normalization, real_finish
 
 PARTS = (
@@ -25,7 +25,7 @@ PARTS = (
     *(rollouts.PART, ensemble.PART, surprise.PART, thinning.PART, forgetting.PART),
     *(priorities.REAL, priorities.IMAGINED, trust.PART, real_finish.PART),
     *(n_step.PART, double_q.PART, clipping.FLOOR, clipping.CEILING, action_gap.PART),
-    *(squashing.PART, value_bins.PART, huber.PART, conservative.PART),
+    *(squashing.PART, value_bins.PART, huber.PART, conservative.PART, agreement.PART),
     *(lr_decay.PART, averaging.PART),
 )
 """In the order in which they act."""

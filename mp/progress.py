@@ -110,7 +110,7 @@ def _estimates(summary: Mapping[str, Any]) -> list[str]:
     if estimate["return"] is not None:
         lines.append(f"Estimated return, from rollouts in the model: {estimate['return']:.4g}")
     if estimate["q_value"] is not None:
-        lines.append(f"Estimated discounted return, from Q: {estimate['q_value']:.4g}")
+        lines.append(f"Q's value of the starts, biased by any caution: {estimate['q_value']:.4g}")
     if model:
         lines.append(
             f"The model's error on {model['transitions']:,} steps of held-out episodes is "

@@ -228,6 +228,9 @@ class LearningSettings:
     conservative: float = setting(
         0.0, "offline: the weight of a loss that lowers untried actions", least=0, off=0.0
     )
+    conservative_least: float | None = setting(
+        None, "that weight on random data; none keeps it constant", least=0, off=None
+    )
     target_every: int = setting(192, "updates between target copies, at most one a call", least=1)
     average_over: int = setting(
         1000, "the policy averages the weights of about this many updates; 0 is off", least=0, off=0

@@ -189,11 +189,13 @@ VIEW: dict[str, Any] = {
 
 # Q must not lean on what the data lacks.
 OFFLINE: dict[str, Any] = {
-    "conservative": 0.1,
+    "conservative": 4.0,
+    "conservative_least": 0.05,
+    "epsilon_imagined": 0.0,
     "uncertainty_cut": True,
     "pessimism": True,
     "size_ensemble": 3,
-    "model_warmup": 1000,
+    "model_warmup": 400,
     "horizon": 5,
     "imagined_share": 0.5,
     "imagined_per_step": 8.0,
@@ -201,6 +203,8 @@ OFFLINE: dict[str, Any] = {
 }
 ONLY_OFFLINE = {"real_finish": 0.0}  # logged steps alone say nothing of other actions
 CHANGING = {"local_forgetting": 16}
+# For either of those: a wrong value shrinks by only gamma at each copy.
+_RECENT_TARGET = {"target_every": 32}
 
 DECIDED = frozenset(
     {*GRID, *DISCRETE, *VECTOR, *PIXELS, *MAZE, *MEMORY, *_WITH_MEMORY["grid"], *VIEW}
@@ -271,7 +275,9 @@ def chosen(of_game: Mapping[str, Any], spec: Spec, given: Mapping[str, Any]) -> 
     if given.get("memory", found.get("memory", "none")) != "none":
         found |= MEMORY | _WITH_MEMORY[spec.main.kind]
     elif given.get("phases"):
-        found |= CHANGING
+        found |= CHANGING | _RECENT_TARGET
+    elif given.get("offline_updates"):
+        found |= _RECENT_TARGET
     if given.get("offline_updates"):
         found |= OFFLINE | (ONLY_OFFLINE if given.get("steps_stop") == 0 else {})
     if textbook:

@@ -21,7 +21,7 @@ _OF_PROCESSES = ("gpu_explorer", "gpu_evaluator", "env_pipeline", "max_restarts"
 HOOKS = {
     "choose_actions": ("novelty", "persistence", "plan_explore"),
     "td_target": ("double_q", "return_min", "return_max"),
-    "loss": ("huber_delta", "huber_final", "conservative"),
+    "loss": ("huber_delta", "huber_final", "conservative", "conservative_least"),
     "rollout_starts": ("rearranged_starts",),
     "stop_rollouts": ("uncertainty_cut", "uncertainty_limit"),
 }
@@ -98,7 +98,9 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
     if config.dyna_source == "env":
         yield ("rearranged_starts",), "dyna_source is env"
     if not config.offline_updates:
-        yield ("conservative", "pessimism"), "offline_updates is 0"
+        yield ("conservative", "conservative_least", "pessimism"), "offline_updates is 0"
+    if not config.conservative:
+        yield ("conservative_least",), "conservative is 0"
     if not (config.uncertainty_cut and config.imagined_share and config.learn_dyna_model):
         yield ("pessimism",), "no rollout is cut for its uncertainty"
     if not config.steps_stop:

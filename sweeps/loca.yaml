@@ -5,7 +5,6 @@ settings:
   eval_every_steps: 1000
   inline: 1
   gamma: 0.97 # as in the paper
-  target_every: 32 # a value that is too high falls by only gamma at each copy
   phases:
     - {steps: 10_000, env_kwargs: {task: A}}
     - {steps: 10_000, env_kwargs: {task: B, starts: local}}

@@ -12,13 +12,15 @@ import tensorflow as tf
 from dyna_dqn import api
 from dyna_dqn.agents import logged
 from dyna_dqn.agents.imagination import pessimism
+from dyna_dqn.agents.targets import agreement
 from dyna_dqn.agents.targets.conservative import Conservatism
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.logged import spaces, steps
 from dyna_dqn.errors import UsageError
 from dyna_dqn.main import main
-from dyna_dqn.specs import Outcome, Transitions
+from dyna_dqn.replay.buffer import Replay
+from dyna_dqn.specs import Outcome, Spec, Transitions
 from dyna_dqn.store.metric_rows import read_rows
 from dyna_dqn.store.run_folder import open_checkpoint
 from tests.agents import fake_actor, fake_learner
@@ -127,6 +129,17 @@ def test_a_dataset_is_never_in_memory_whole(tmp_path):
     assert peak < obs.nbytes
 
 
+def test_saving_replay_does_not_double_it():
+    spec = Spec("vector", (100,), 2, low=(0.0,) * 100, high=(1.0,) * 100)
+    replay = Replay(spec, 50_000, np.random.default_rng(0), alpha=0)
+    replay.add(rows := Transitions.empty(spec, 50_000))
+    tracemalloc.start()
+    assert sum(len(column) == 50_000 for _, column in replay.state() if column.ndim) == 8
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * rows.obs.nbytes
+
+
 def test_a_space_survives_being_a_setting():
     kinds = {"a": gym.spaces.Box(-np.inf, 3, (2, 1)), "b": gym.spaces.Discrete(3, start=-1)}
     others = gym.spaces.Box(0, 255, (4,), np.uint8), gym.spaces.MultiDiscrete([2, 5])
@@ -149,6 +162,17 @@ def test_the_conservative_loss_is_its_equation_on_real_steps_alone():
     assert part.losses(q, tf.constant([0, 1, 0])).numpy() == pytest.approx(
         np.log([4, 4 / 3, 1]) / 2
     )
+
+
+@pytest.mark.parametrize(("greedy", "weight"), [(0, 1), (1, 1), (2, 2), (4, 4)])
+def test_caution_grows_with_agreement_beyond_chance(greedy, weight):
+    """Of four steps with four legal actions each, one agrees by chance. A forced one is ignored."""
+    regrets, legal = np.r_[np.arange(4) >= greedy, 0], np.ones((5, 6), bool)
+    legal[:, 4:] = legal[4, 1:] = False
+    found = agreement.revised(0.5, np.tile(regrets, 500), np.tile(legal, (500, 1)))
+    config = Config(game=TOLL, conservative=4, conservative_least=1)
+    assert agreement.weight(config, found) == pytest.approx(weight)
+    assert agreement.weight(Config(game=TOLL, conservative=4), found) == 4
 
 
 def test_an_uncertain_step_ends_with_the_worst_return_in_place_of_being_dropped():
@@ -195,7 +219,13 @@ def test_without_a_game_a_run_gives_a_policy_a_model_and_estimates(tmp_path):
     columns = careful(100)
     columns["actions"][2::6], columns["rewards"][2::6] = 1, -10  # half fall at the last step
     own = {"dataset": saved(tmp_path, columns), "model_warmup": 160, "world_model": "mlp"}
-    run = train(tmp_path, SMALL | own, lr_model=0.01, size_ensemble=2, size_model=32)
+    run = train(
+        tmp_path,
+        SMALL | own | {"offline_updates": 960},
+        lr_model=0.01,
+        size_ensemble=2,
+        size_model=32,
+    )
     summary = run.summary
     assert (summary["logged_steps"], summary["eval"]) == (270, {}) and summary["imagined_used"]
     assert summary["model_eval"]["held_out"]["transitions"] == 30

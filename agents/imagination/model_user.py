@@ -35,12 +35,10 @@ class ModelUser(Agent):
         self.halting_reward = self.counters.worst_return if cautious else None
 
     def revisit(self, steps: int) -> None:
-        """Q waits for the model's warm-up."""
         if self.model_learning:  # a logged step that is drawn again shows none of the game's noise
             self.model_learning.trust.past.clear()
         self.test_model(self.replay.sample_uniform(steps))
-        if self.model_ready:
-            super().revisit(steps)
+        super().revisit(steps)
 
     @property
     def reliance(self) -> float:
@@ -55,7 +53,8 @@ class ModelUser(Agent):
 
     @property
     def rollout_epsilon(self) -> float:
-        return rollout_epsilon.of(self.config, self.counters.epsilon)
+        real = 0.0 if self.schedules.is_offline else self.counters.epsilon
+        return rollout_epsilon.of(self.config, real)
 
     @cached_property
     def rearranger(self) -> Rearranger:

@@ -10,7 +10,7 @@ PART = Part(
     line="act with an epsilon of at least {epsilon_imagined}",
     equation=r"\hat\varepsilon = \max(\varepsilon, \varepsilon_I)",
     text="An imagined mistake costs nothing, and tells Q the value of an action that the policy "
-    "seldom takes.",
+    "seldom takes. Offline nothing explores, so the real epsilon counts as 0.",
     symbols={"epsilon_imagined": r"\varepsilon_I"},
 )
 
