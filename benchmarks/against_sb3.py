@@ -11,30 +11,19 @@ import json
 import os
 import statistics
 import subprocess
-import sys
-from pathlib import Path
 
+from . import peers
 from .harness import NO_EVALUATION, ROOT, rate, train
 
-PEER = ROOT / ".venv-sb3"
-PACKAGES = ("torch==2.13.0", "stable-baselines3", "minigrid", "PyYAML")
+PACKAGES = ("stable-baselines3", "minigrid", "PyYAML")
 PAIRS = 3
 WARM_UP = 3000
 STEPS = {2: 12_000, 16: 40_000}  # by steps an update
 
 
-def peer_python() -> Path:
-    python, ready = PEER / "bin" / "python", PEER / "ready"
-    if not ready.exists():
-        subprocess.run([sys.executable, "-m", "venv", PEER], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES], check=True)
-        ready.touch()
-    return python
-
-
 def theirs(every: int, threads: int) -> float:
     numbers = map(str, (every, threads, WARM_UP, STEPS[every]))
-    command = [str(peer_python()), "-m", "benchmarks.sb3_peer", *numbers]
+    command = [str(peers.python("sb3", *PACKAGES)), "-m", "benchmarks.sb3_peer", *numbers]
     output = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
     return float(json.loads(output.splitlines()[-1]))
 
@@ -53,7 +42,7 @@ def ours(every: int) -> float:
 
 
 def main() -> None:
-    peer_python()
+    peers.python("sb3", *PACKAGES)
     threads = sorted({1, 2, os.cpu_count() or 1})
     for every in STEPS:
         _, best = max((theirs(every, count), count) for count in threads)
