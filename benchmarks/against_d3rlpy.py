@@ -102,7 +102,8 @@ def table(rows: pd.DataFrame) -> str:
         if len(cells) == len(TASKS) * len(EPSILONS):
             for label, value in zip(("", "from", "to"), interquartile_mean(cells), strict=True):
                 means.loc[("IQM", label), arm] = value
-    return str(means.reset_index().to_markdown(index=False, floatfmt=".2f"))
+    labelled = means.rename_axis(["game", "quality"]).reset_index()
+    return str(labelled.to_markdown(index=False, floatfmt=".2f"))
 
 
 def main() -> None:
