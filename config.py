@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, replace
 from typing import Any, Self
 
 from .errors import UsageError
@@ -29,7 +29,7 @@ _SHAPE_THE_PRESET = {
     "learn_dyna_model",
     *PLUGGABLE,
 }
-_OF_THE_GAME = {*presets.DECIDED, *_MAY_BE_AUTO, "max_episode_steps"}
+_OF_THE_GAME = {*presets.DECIDED, *_MAY_BE_AUTO, "max_episode_steps", "reading", "reading_steps"}
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -90,7 +90,9 @@ class Config(
         if (given := self._asked) is not None:
             found = preset(given)
             usual = {name: copy.deepcopy(FIELDS[name].default) for name in _OF_THE_GAME}
-            meant = given | {name: found[name] for name in (*_MAY_BE_AUTO, "env_kwargs")}
+            meant = given | {
+                name: found[name] for name in (*_MAY_BE_AUTO, "env_kwargs", "reading_steps")
+            }
             whole = copy.copy(self)  # so that a contradiction is refused at every reading
             whole._fill(self.schema, usual | found | meant | {"_asked": None}, self.given)
             vars(self).update(vars(whole))
@@ -226,18 +228,20 @@ class _TrialSettings(groups.GameSettings):
 
 def preset(given: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the settings with which a game's preset replaces the defaults."""
-    from .envs import open_game  # late, to keep Gymnasium out of --help
+    from .envs import open_game, surveys  # late, to keep Gymnasium out of --help
 
     names = given.keys() & {*_GAME_NAMES, "stall_timeout"}
     asked = _TrialSettings(**{name: given[name] for name in names})
     game = open_game(asked)
+    if "read_as" in (surveyed := surveys.settle(game, given, open_game)):
+        game = open_game(replace(asked, **surveyed))
     imagines = Schema.named_in(given.items()).imagines(given.get("method", "DQN_Dyna"))
     found = game.preset_for(given, imagines=imagines) | {"env_kwargs": asked.env_kwargs}
     if asked.dataset:
         from .envs.logged.sources import open_source
 
         found["size_buffer"] = open_source(asked.dataset).steps + FIELDS["size_buffer"].default
-    return found | game.settle()
+    return found | surveyed | game.settle()
 
 
 def _implied(given: Mapping[str, Any]) -> dict[str, Any]:

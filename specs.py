@@ -9,11 +9,21 @@ import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
-Kind = Literal["grid", "discrete", "vector", "pixels", "parts", "state"]
+Kind = Literal["grid", "discrete", "vector", "pixels", "objects", "parts", "state"]
 HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # MiniGrid's directions 0 to 3, as (dx, dy)
 _Rows = TypeVar("_Rows", "Transitions", "Batch")
 START = -1
 """The action before an episode's first observation."""
+KIND, BOX, MOTION, BORN = 0, slice(1, 5), slice(5, 9), 9
+"""The columns of an object. A box is its left, top, width and height in pixels. With a stack of
+frames, there follow how each of those has just changed, and a flag for one that is new."""
+KINDS, CONTROLLED = 32, 1
+"""Kind 0 is an empty slot, and kind 1 is the object that the actions move."""
+
+
+def reach(frame: Sequence[float]) -> float:
+    """Returns the pixels that one object may move in a step, in a frame with these sides."""
+    return max(max(frame) / 6, 12)
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,7 @@ class Spec:
     | discrete | int32 [entries] of class numbers                 |
     | vector   | float32 [entries]                                |
     | pixels   | uint8 [frames, height, width, colours]           |
+    | objects  | int16 [slots, columns], in no order              |
     | parts    | uint8 [bytes]: each of `parts`, end to end       |
     """
 
@@ -38,7 +49,13 @@ class Spec:
     """Whether the last four classes of a grid's channel 0 are an agent, by heading."""
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
-    """The declared bounds of a vector's entries. Real games overstep theirs."""
+    """The declared bounds of a vector's entries. Real games overstep theirs.
+
+    Of objects, `high` is the frame's width and height."""
+    field: tuple[int, ...] = ()
+    """The starts and then the ends, on both axes, of where objects travel or a grid scrolls.
+
+    What lies outside it is a display, such as a score or an inventory."""
     frames: int = 1
     """How many observations the last axis holds, newest first (grid, discrete, vector)."""
     constant: bool = False
@@ -149,7 +166,8 @@ class Spec:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype({"discrete": "int32", "vector": "float32"}.get(self.kind, "uint8"))
+        types = {"discrete": "int32", "vector": "float32", "objects": "int16"}
+        return np.dtype(types.get(self.kind, "uint8"))
 
     @property
     def first_agent_class(self) -> int:
@@ -165,7 +183,7 @@ class Spec:
         if self.parts:
             pairs = zip(self.leaves, self.split(observations), strict=True)
             return np.asarray(np.all([leaf.valid(part) for leaf, part in pairs], axis=0))
-        if self.kind == "pixels":
+        if self.kind in ("pixels", "objects"):
             return np.ones(len(observations), bool)
         if self.kind == "vector":
             inside = np.isfinite(observations)
@@ -309,9 +327,10 @@ class Episode(NamedTuple):
     total_reward: float  # never clipped
     length: int
     success: bool | None  # None where the game has no such notion
-    # Only an evaluation fills these in. Both are in the rewards that training sees.
+    # Only an evaluation fills the rest in. The first two are in the rewards that training sees.
     estimate: float | None = None  # the greatest Q-value of its first observation
     discounted: float | None = None  # the return which that estimates
+    achieved: list[str] | None = None  # those of the game's achievements that it unlocked
 
 
 class Outcome(NamedTuple):

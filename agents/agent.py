@@ -70,7 +70,7 @@ class Agent:
             self.online, self.target = learning.online, learning.target
             self.replay, self.imagined_replay = learning.replay, learning.imagined_replay
             self.model_trainer = learning.model_trainer
-            self.counters = Counters()
+            self.counters = Counters(real_steps=self.config.reading_steps)
             self.reads_logged = False
             """Whether `observe` is being given logged steps."""
             self.schedules = Schedules(self.config, self.counters)

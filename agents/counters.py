@@ -45,7 +45,7 @@ class RateLimiter:
 
     def __init__(self, config: Config, counters: Counters) -> None:
         self._config, self._counters = config, counters
-        counters.learn_from = config.learning_starts
+        counters.learn_from = config.reading_steps + config.learning_starts
 
     def earn_updates(self, steps: int) -> None:
         earning = min(steps, max(0, self._counters.real_steps - self._counters.learn_from))

@@ -66,11 +66,12 @@ def describe(config: Config, game: Game) -> Description:
     switches, ignored = relevance.parts(config, of_game), relevance.ignored(config, of_game)
     parts = [part for part in PARTS if part.switch in switches]
     shown = {name: as_text(value) for name, value in config.as_dict().items()}
+    shown["reading"] = "none"
     of_parts = {name for part in PARTS for name in (part.switch, *_own_settings(part, config))}
     names = [*(n for group in _GROUPS for n in values.declarations(group)), *_PACING]
     others = [n for n in (*names, *config.schema.own) if n not in of_parts and n not in ignored]
     shown["frame_stack"] = as_text(config.frame_stack or game.frames)
-    networks = list(network_notes.of(config, game.spec))
+    networks = [*network_notes.of_reading(config), *network_notes.of(config, game.spec)]
     sources = [*_DQN, *(_DYNA if config.imagines else ()), *(part.source for part in parts)]
     sources += [each for _, cited in networks for each in cited]
     return Description(
@@ -87,6 +88,8 @@ def describe(config: Config, game: Game) -> Description:
 
 def _textbook(config: Config, game: Game) -> Iterator[_Line]:
     yield "network", 0, "Q = Q_target = Q_policy = a new network, whose values are all 0"
+    if config.reading_steps:
+        yield None, 0, "take {reading_steps} random real steps, only to learn how to read frames"
     if config.dataset or config.takes_replay:
         yield None, 0, "fill the real buffer with the logged steps"
     first = "for {offline_updates} updates, and then " if config.offline_updates else ""

@@ -27,6 +27,11 @@ _FITTING: dict[str, Note] = {
             "uncertainty estimation with probabilistic neural networks. ICLR.",
         ),
     ),
+    "objects": (
+        "Each object vanishes, stays or makes one of three moves, which are logistic over whole "
+        "pixels and fitted by likelihood. New objects are fitted as a Poisson process.",
+        ("Salimans, Karpathy, Chen and Kingma (2017). PixelCNN++. ICLR.",),
+    ),
     "pixels": ("A frame is fitted by squared error, so the model gives its mean and no draw.", ()),
 }
 _OF_ENCODERS = {
@@ -42,6 +47,32 @@ _DRAWING = (
     "bins are fitted by cross-entropy. Unused components of a mixture are pulled towards the steps "
     "that all of them miss. Its Adam has a beta_2 that rises from 0.99 to 0.999."
 )
+_READINGS: dict[str, Note] = {
+    "objects": (
+        "A frame is read as a set of objects: patches of one colour that differ from a learned "
+        "background, joined where they touch. Each has a kind, which is its colour, and a box. "
+        "Over a stack of frames it has the box's last change too. The one whose movement depends "
+        "most on the action has a kind of its own.",
+        (
+            "Liang, Machado, Talvitie and Bowling (2016). State of the art control of Atari games "
+            "using shallow reinforcement learning. AAMAS.",
+            "Bellemare, Veness and Bowling (2012). Investigating contingency awareness using Atari "
+            "2600 games. AAAI.",
+        ),
+    ),
+    "tiles": (
+        "A frame is read as a grid of tiles, each of which takes the nearest code in a fixed "
+        "codebook. Codes that drift into each other are one class.",
+        (
+            "Dedieu et al. (2025). Improving transformer world models for data-efficient RL. "
+            "arXiv:2502.01591.",
+        ),
+    ),
+}
+
+
+def of_reading(config: Config) -> list[Note]:
+    return [note for name, note in _READINGS.items() if config.read_as == name]
 
 
 def of(config: Config, spec: Spec) -> Iterator[Note]:

@@ -21,6 +21,7 @@ FAMILIES = (
     (r"procgen-.*", "procgen", "ProcgenGame"),
     (r"MinAtar/.*", "minatar_games", "MinAtarGame"),
     (r"ALE/.*", "atari", "AtariGame"),
+    ("Crafter-v1", "crafter_game", "CrafterGame"),
     (t_maze.NAME, "t_maze", "TMazeGame"),
     (r"popgym-.*", "popgym_games", "POPGymGame"),
     (r"bsuite/.*", "bsuite_games", "BsuiteGame"),

@@ -6,10 +6,12 @@ from typing import Any
 import gymnasium as gym
 
 from .game import Arguments, Env, Game
+from .observations.learned.reader import READINGS
 
 FRAME_SKIP = 4
 MOST_NOOPS = 30
 MOST_FRAMES = 108_000
+_SIDE = 84
 
 
 class _Lives(gym.Wrapper[Any, Any, Any, Any]):
@@ -27,12 +29,20 @@ class _Lives(gym.Wrapper[Any, Any, Any, Any]):
 
 
 class AtariGame(Game):
-    """84x84 grey frames, stacked four deep, with whole games as episodes."""
+    """Grey frames, with whole games as episodes: two at full size, or as pixels four of 84x84."""
 
     family = "Atari"
     limits_itself = True
     to_lengthen = "only --env_kwargs '{max_num_frames_per_episode: N}' lengthens them"
-    frames = 4
+
+    @property
+    def frames(self) -> int:
+        return 2 if self._is_full_size else 4
+
+    @property
+    def shows_one_image(self) -> bool:
+        """A wrapper may count on the usual size."""
+        return super().shows_one_image and (self._is_full_size or not self.config.wrappers)
 
     def build(self, arguments: Arguments) -> Env:
         import ale_py
@@ -47,8 +57,9 @@ class AtariGame(Game):
         # Without sticky actions, only no-ops at the start make one episode differ from another.
         sticky = (raw | arguments).get("repeat_action_probability", True)
         waits = not sticky and env.get_wrapper_attr("get_action_meanings")()[0] == "NOOP"
+        height, width = env.observation_space.shape[:2] if self._is_full_size else (_SIDE, _SIDE)  # type: ignore[index]
         env = gym.wrappers.AtariPreprocessing(
-            env, noop_max=MOST_NOOPS * waits, frame_skip=FRAME_SKIP
+            env, noop_max=MOST_NOOPS * waits, frame_skip=FRAME_SKIP, screen_size=(width, height)
         )
         if self.config.max_episode_steps:
             env = gym.wrappers.TimeLimit(env, self.config.max_episode_steps)
@@ -73,6 +84,11 @@ class AtariGame(Game):
 
     def ends_return(self, info: dict[str, Any]) -> bool:
         return bool(info.get("life_lost"))
+
+    @property
+    def _is_full_size(self) -> bool:
+        """Shrinking would blur the colours by which things are told apart."""
+        return self.config.read_as in [*READINGS]
 
     @property
     def _is_100k(self) -> bool:

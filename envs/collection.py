@@ -50,6 +50,8 @@ class TrackedEnv:
         self._make()
         self.total_reward, self._length = 0.0, 0
         """In the game's own units, which `step` does not give if a wrapper normalizes them."""
+        self.achieved: list[str] = []
+        """In the last episode that ended."""
 
     def _make(self) -> None:
         self.env = self._game.make(self._arguments)
@@ -104,6 +106,7 @@ class TrackedEnv:
                 f"the game cut an episode itself, after {self._length:,} steps: max_episode_steps "
                 f"({limit:,}) cannot lengthen its episodes",
             )
+        self.achieved = [name for name in game.achievements if info["achievements"][name]]
         success = game.success(reward, terminated, info)
         return seen, reward, terminated, Episode(self.total_reward, self._length, success)
 

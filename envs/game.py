@@ -17,6 +17,7 @@ from .making import Arguments, Declared
 from .observations import guessing, leaves
 from .observations.encoding import Encoding
 from .observations.leaves import Leaves, Path
+from .observations.readers import as_frames
 from .trials import Trials
 from .wrappers import Env
 
@@ -47,8 +48,8 @@ class Game:
     library_bytes: ClassVar[float] = 0
     """The memory that the game's library takes in each process, where that is large."""
     is_playable: ClassVar[bool] = True
-    frames: ClassVar[int] = 1
-    """The default of `frame_stack`."""
+    achievements: tuple[str, ...] = ()
+    """The names under which `info["achievements"]` counts them."""
 
     def __init__(self, config: GameSettings) -> None:
         self.config = config
@@ -67,6 +68,11 @@ class Game:
     def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
         """Returns the settings that replace the defaults for this game."""
         return presets.by_kind(self.spec, given, imagines=imagines)
+
+    @property
+    def frames(self) -> int:
+        """The default of `frame_stack`."""
+        return 1
 
     def return_range(self, gamma: float) -> tuple[float, float] | None:
         """Returns the least and the greatest return, for `value_bins`, if they are known."""
@@ -251,7 +257,7 @@ class Game:
         found: dict[str, Any] = {"read_as": kinds.get("observation") if () in self.kinds else kinds}
         if self.config.read_as == "single":
             found["read_as"] = "single"
-        found["action_mask"] = self.mask.source
+        found |= {"action_mask": self.mask.source, "reading": self.config.reading}
         if not (self.limits_itself or self.declared.has_limit):
             found["max_episode_steps"] = 0
         if limit := making.MISSING_LIMITS.get(self.config.game):
@@ -285,6 +291,16 @@ class Game:
             return self.single_kinds(own)
         return guessing.from_setting(self.config.read_as, own, self.guess_kind)
 
+    @property
+    def shows_one_image(self) -> bool:
+        """Whether a reading may be learned of its observations."""
+        space = self.declared.frame
+        if not (self.is_playable and isinstance(space, gym.spaces.Box) and space.dtype == np.uint8):
+            return False
+        frames = as_frames(space.low[None])
+        is_single = frames is not None and frames.shape[1] == 1 and frames.shape[4] in (1, 3)
+        return is_single and self.guess_kind((), space) == "pixels"
+
     def seen(self, path: Path) -> Array:
         """Returns some real values of one leaf."""
         values = leaves.gather(self.samples, path)
@@ -304,7 +320,13 @@ class Game:
         count = actions.Actions(declared.actions, self.config.game).count
         masked, frames = self.mask.source != "none", declared.frames
         return Encoding(
-            declared.frame, self.kinds, count, frames=frames, masked=masked, palette=self.palette()
+            declared.frame,
+            self.kinds,
+            count,
+            frames=frames,
+            masked=masked,
+            palette=self.palette(),
+            reading=self.config.reading,
         )
 
     @property

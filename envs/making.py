@@ -26,12 +26,19 @@ EXTRAS = {
     r"LunarLander.*|CarRacing.*": "box2d",
     r"MinAtar/.*": "minatar",
     r"ALE/.*": "atari",
+    r"Crafter-v1": "crafter",
     r"popgym-.*": "popgym",
     r"bsuite/.*": "bsuite",
 }
 MISSING_LIMITS = {"CliffWalking-v1": 1000, "CliffWalkingSlippery-v1": 1000}
 _STOCK = ("gymnasium.envs.", "minigrid.", "minatar.", "ale_py.", f"{__package__}.")
-_OTHER_IDS = ("MiniGrid-Empty-8x8-v0", "procgen-coinrun-v0", "ALE/Pong-v5", "MinAtar/Breakout-v1")
+_OTHER_IDS = (
+    "MiniGrid-Empty-8x8-v0",
+    "procgen-coinrun-v0",
+    "ALE/Pong-v5",
+    "MinAtar/Breakout-v1",
+    "Crafter-v1",
+)
 
 
 class Declared(NamedTuple):

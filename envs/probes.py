@@ -16,7 +16,7 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from ..errors import RunError, UsageError
-from ..specs import Array
+from ..specs import START, Array
 from . import wrappers
 from .actions import Actions
 from .deadlines import Overdue, Watch
@@ -36,6 +36,7 @@ class Step(NamedTuple):
     reward: Any
     over: bool
     info: dict[str, Any]
+    action: int = START
 
 
 class Prober:
@@ -51,10 +52,13 @@ class Prober:
         self._game, self._actions, self._legal = game, actions, legal
         self._watch, self._begin = watch, begin
 
-    def episode(self, env: Env, seed: int, always: int | None = None) -> Iterator[Step]:
+    def episode(
+        self, env: Env, seed: int, always: int | None = None, *, keeps: float = 0.0
+    ) -> Iterator[Step]:
         """Yields the first observation and then random steps, the same ones for the same seed.
 
-        With `always`, each action is the one at that place among the legal ones.
+        With `always`, each action is the one at that place among the legal ones. `keeps` is
+        the chance of repeating the last action.
         """
         rng, every = action_generator(seed), np.arange(self._actions.count)
         try:
@@ -67,8 +71,10 @@ class Prober:
                 legal = self._legal(env, step.obs, step.info)
                 choices = np.flatnonzero(legal) if legal is not None and legal.any() else every
                 action = int(rng.choice(choices) if always is None else choices[always])
+                if keeps and rng.random() < keeps and step.action in choices:
+                    action = step.action
                 obs, reward, terminated, truncated, info = env.step(self._actions.own(action))
-                step = Step(obs, as_reward(reward), bool(terminated or truncated), info)
+                step = Step(obs, as_reward(reward), bool(terminated or truncated), info, action)
         except (UsageError, RunError):
             raise
         except Exception as error:

@@ -14,7 +14,7 @@ from .collection import Act, Level, Seen, TrackedEnv, Watch, close_all, encode
 from .game import Arguments, Game
 from .trails import Trail
 
-_MAX_ENVS = {"pixels": 8}  # an emulator takes tens of megabytes
+_MAX_ENVS = {"pixels": 8, "objects": 8}  # an emulator takes tens of megabytes
 _STRETCHES = 8
 
 
@@ -158,15 +158,27 @@ class Scorer:
                 if episode is None:
                     playing.append((env, level, seen))
                 else:
-                    yield level, episode
+                    yield level, episode._replace(achieved=env.achieved or None)
                     start(env)
 
 
-def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
-    """Returns `success` (None where the game has no such notion), `return` and `episodes`."""
+def summarise(episodes: Sequence[Episode], achievements: Sequence[str] = ()) -> dict[str, Any]:
+    """Returns `success` (None where the game has no such notion), `return` and `episodes`.
+
+    With achievements, it adds the percentage of episodes that unlocked each, and the `score` of
+    Hafner (2022): the geometric mean of one more than each percentage, less one.
+    """
+    rates = {
+        name: 100 * float(np.mean([name in (each.achieved or ()) for each in episodes]))
+        for name in achievements
+    }
     judged = any(episode.success is not None for episode in episodes)
     return {
         "success": float(np.mean([bool(e.success) for e in episodes])) if judged else None,
         "return": float(np.mean([episode.total_reward for episode in episodes])),
         "episodes": len(episodes),
-    }
+    } | (
+        {"score": float(np.expm1(np.log1p([*rates.values()]).mean())), "achievements": rates}
+        if rates
+        else {}
+    )

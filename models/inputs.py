@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from ..specs import HEADINGS, Spec
+from .objects import Scene
 
 
 def features(spec: Spec, obs: tf.Tensor) -> tf.Tensor:
@@ -13,13 +14,15 @@ def features(spec: Spec, obs: tf.Tensor) -> tf.Tensor:
 
     grid: one-hot [batch, width, height, classes]; discrete: one-hot [batch, classes];
     vector: unchanged; pixels: [batch, height, width, frames * colours], from -1 to 1;
-    parts: those of each part, flattened and joined.
+    objects: [batch, slots, features]; parts: those of each part, flattened and joined.
     """
     if spec.parts:
         each = map(features, spec.parts, split(spec, obs))
         return tf.concat([flattened(part) for part in each], axis=1)
     if spec.kind == "vector":
         return obs
+    if spec.kind == "objects":
+        return Scene(spec, obs).features()
     if spec.kind == "pixels":
         return tf.cast(tf.concat(tf.unstack(obs, axis=1), axis=-1), tf.float32) / 127.5 - 1
     if len(set(spec.classes)) == 1:  # one operation, however many channels

@@ -24,7 +24,9 @@ REGISTRY = {
         "propagation": Entry("encoders.propagation:Propagation", ("grid",), needs_agent=True),
         "conv": Entry("encoders.grids:Convolutional", ("grid",)),
         "set": Entry("encoders.sets:SetEncoder", ("grid",)),
-        "mlp": Entry("encoders:Flat", ("grid", "discrete", "vector", "pixels")),
+        "mlp": Entry("encoders:Flat", ("grid", "discrete", "vector", "pixels", "objects")),
+        "objects": Entry("encoders.objects:ObjectEncoder", ("objects",)),
+        "tiles": Entry("encoders.tiles:TileEncoder", ("grid",)),
         "tracking": Entry("encoders.tracking:Tracking", ("pixels",)),
         "nature": Entry("encoders:Nature", ("pixels",)),
         "impala": Entry("encoders:Impala", ("pixels",)),
@@ -35,11 +37,13 @@ REGISTRY = {
         "chained": Entry("world_models:FlatModel", ("vector",)),  # stored runs name it
         "bottleneck": Entry("world_models.bottleneck:BottleneckModel", ("grid",)),
         "mlp": Entry("world_models:FlatModel", ("grid", "discrete", "vector")),
+        "objects": Entry("world_models.objects:ObjectModel", ("objects",)),
+        "tiles": Entry("world_models.tiles:TileModel", ("grid",)),
         "pixels": Entry("world_models:PixelModel", ("pixels",)),
     },
     "memory": {
-        "lru": Entry("memory:LRU", ("grid", "discrete", "vector", "pixels")),
-        "gru": Entry("memory:GRU", ("grid", "discrete", "vector", "pixels")),
+        "lru": Entry("memory:LRU", ("grid", "discrete", "vector", "pixels", "objects")),
+        "gru": Entry("memory:GRU", ("grid", "discrete", "vector", "pixels", "objects")),
     },
 }
 

@@ -88,9 +88,10 @@ class Evaluator:
                 self._game, self._watch, steps, act, self._to_states, seconds
             )
         estimate, earned = np.array([(e.estimate, e.discounted) for e in greedy["train"]]).T
+        named = self._game.achievements
         return Scores(
-            greedy={split: summarise(episodes) for split, episodes in greedy.items()},
-            planning={split: summarise(episodes) for split, episodes in planned.items()},
+            greedy={split: summarise(episodes, named) for split, episodes in greedy.items()},
+            planning={split: summarise(episodes, named) for split, episodes in planned.items()},
             model={split: self._test_model(split, task) for split in splits if tests_model},
             validation=validation["return"],
             validation_success=validation["success"],

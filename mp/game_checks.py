@@ -8,6 +8,7 @@ from .. import seeds
 from ..config import Config
 from ..envs import Game, normalizers, replays
 from ..envs.deadlines import Watch
+from ..envs.observations.learned.reader import READINGS, unpack
 from ..errors import UsageError
 from ..runtime import log
 from ..settings.variables import conceal
@@ -53,6 +54,8 @@ def fit_to_game(config: Config, game: Game, *, resumed: bool = False) -> Config:
 
 
 def _check_reading(config: Config, game: Game) -> None:
+    if config.read_as in [*READINGS]:
+        _check_source(config)
     if config.action_mask != "none" and game.offered_mask(config.action_mask) == "none":
         raise UsageError(f"action_mask: {config.game} has no usable mask in {config.action_mask}")
     discrete = (part for part in game.spec.leaves if part.kind == "discrete")
@@ -72,6 +75,20 @@ def _check_reading(config: Config, game: Game) -> None:
                 f"give the reading yourself: --read_as {shlex.quote(str(config.read_as))}"
             )
         log.warning("%s", problem)
+
+
+def _check_source(config: Config) -> None:
+    """A reading that came with a config.yaml or another run's weights may not be this run's."""
+    notes = unpack(config.reading)
+    if (source := str(notes["game"])) != config.game:
+        if not config.init_from:
+            raise UsageError(
+                f"reading: it was learned from {source}, and a run's config.yaml is for its own "
+                f"game. For {config.game}, give only the settings that you chose"
+            )
+        log.warning("frames are read as %s's were, which needs the same background", source)
+    if config.reading_steps not in (0, notes["steps"]):
+        raise UsageError(f"reading_steps: the given reading took {notes['steps']:,} steps")
 
 
 def _check_limit(config: Config, game: Game) -> None:
@@ -132,6 +149,14 @@ def describe(config: Config, game: Game) -> str:
     lines = [f"Reading {game.encoding} (--read_as changes this)."]
     if config.read_as == "single" and "read_as" not in config.given and config.schema.plugins:
         lines.append("It is one part, for your own network's sake; --read_as auto splits it.")
+    if config.read_as in [*READINGS]:
+        share = float(unpack(config.reading)["share"])
+        spent = f" It took {config.reading_steps:,} real steps." * bool(config.reading_steps)
+        lines.append(f"When it was learned, that rebuilt {share:.0%} of unseen frames.{spent}")
+        if config.read_as == "objects" and not game.declared.frames:
+            lines.append("One frame shows no velocity: --frame_stack 2 does.")
+    elif config.reading_steps:
+        lines.append(f"{config.reading_steps:,} real steps gave no better reading.")
     if game.spec.masked:
         lines.append(f"Masking actions by {config.action_mask} (--action_mask changes this).")
     return "\n".join(lines)

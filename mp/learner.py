@@ -71,7 +71,7 @@ class Learner:
             self._fill_replay()
             self._train()  # whatever a resumed run still owes
             self._learn_offline()
-            if not self._counters.real_steps and self._agent.progress < 1:
+            if self._counters.real_steps == self._config.reading_steps and self._agent.progress < 1:
                 self._evaluate(final=False)
             while self._agent.progress < 1:
                 self._change_phase_if_due()

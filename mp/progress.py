@@ -136,9 +136,19 @@ def _table(summary: Mapping[str, Any]) -> list[str]:
                 planning["eval"][split]
             )
         lines.append(line)
+    lines += achievement_lines(summary["eval"])
     if hung := summary.get("levels_left_out"):
         lines.append(f"(!) These scores lack {hung:,} levels, whose reset hung.")
     return lines
+
+
+def achievement_lines(cards: Mapping[str, Any]) -> list[str]:
+    return [
+        f"The score in {split} is {card['score']:.1f}%. Unlocked: "
+        + (", ".join(f"{n} {x:.0f}%" for n, x in card["achievements"].items() if x) or "nothing")
+        for split, card in cards.items()
+        if "score" in card
+    ]
 
 
 def _totals(summary: Mapping[str, Any]) -> str:

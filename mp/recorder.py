@@ -142,6 +142,12 @@ class Recorder:
                 values[returns + split] = result["return"]
                 if result["success"] is not None:
                     values[successes + split] = result["success"]
+        for split, result in scores.greedy.items():
+            if "score" in result:
+                values[f"Performance/score_{split}"] = result["score"]
+                values |= {
+                    f"Achievements/{split}/{n}": x for n, x in result["achievements"].items()
+                }
         if (updates := job.task.offline_updates) is not None:
             self._channels.reports.put(Scalars(updates, values, None, offline=True))
             return scores

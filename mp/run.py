@@ -12,7 +12,7 @@ from ..config import Config
 from ..envs import Game
 from ..errors import RunError, no_stray_exit
 from ..runtime import log, log_to_file, warned
-from ..settings.files import as_yaml
+from ..settings.files import as_yaml, brief
 from ..settings.groups import NO_GAME
 from ..store import atomic, code_hashes
 from ..store.checkpoints import FORMAT_VERSION, Checkpoint
@@ -137,7 +137,7 @@ def _repair_config(folder: RunFolder, checkpoint: Checkpoint) -> None:
 
 
 def _say_what_is_inherited(asked: Config, config: Config) -> None:
-    theirs, ours = config.as_dict(), asked.as_dict()
+    theirs, ours = brief(config.as_dict()), brief(asked.as_dict())
     if kept := [f"{name} {x}" for name, x in theirs.items() if ours.get(name, x) != x]:
         say(f"From the stored run, in place of the defaults: {', '.join(kept)}.")
 
@@ -163,7 +163,7 @@ def _open_folder(
     folder.record_launch(config, step, dataset)
     metrics = Metrics(folder, first_step, recent)
     metrics.text(first_step, "config", as_yaml(config))
-    metrics.settings(first_step, config.as_dict())
+    metrics.settings(first_step, brief(config.as_dict()))
     return metrics
 
 

@@ -66,6 +66,18 @@ def refuse(known: Mapping[str, Any], schema: Schema) -> None:
             "the true dynamics do not follow phases: give Dyna* --dyna_source env",
         ),
         (
+            "reading_steps dataset",
+            lambda steps, data: steps and data,
+            "a reading is learned from the dataset, in no real steps: leave reading_steps out",
+        ),
+        (
+            "reading_steps steps_stop steps_max phases",
+            lambda steps, stop, most, each: (
+                steps and steps >= min(stop, most or stop, *phases.ends(each)[:1])
+            ),
+            "reading_steps ({reading_steps}) would leave none of the run's first steps to learn in",
+        ),
+        (
             "steps_stop offline_updates",
             lambda steps, updates: not (steps or updates),
             "steps_stop must be at least 1, unless --offline_updates learn from a --dataset",

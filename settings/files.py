@@ -1,6 +1,7 @@
 """Config files: one `name: value` line a setting."""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,12 @@ def scalars(path: Path) -> Iterator[tuple[str, str]]:
     for key, node, _ in yaml_text.entries(root, path) if root else ():
         if isinstance(node, yaml.ScalarNode):
             yield key, node.value
+
+
+def brief(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns them for people to read, with a checksum in place of a packed reading."""
+    packed = str(settings.get("reading") or "")
+    return {**settings, **({"reading": f"{zlib.crc32(packed.encode()):08x}"} if packed else {})}
 
 
 def as_yaml(config: Any) -> str:

@@ -106,6 +106,10 @@ class GameSettings:
         before="single",
         reader=_reading,
     )
+    reading_steps: int = setting(
+        2000, "random steps that learn to read an image as objects or tiles", least=0, before=0
+    )
+    reading: str = setting("", "what those steps found, packed; a run fills it in", reader=str)
     action_mask: str = setting(
         "auto",
         "where the legal actions are: auto, none, info, method or observation.KEY; "
@@ -134,7 +138,8 @@ class NetworkSettings:
 
     type_extractor: str = setting(
         "mlp",
-        "centred, egocentric, propagation, conv, set, mlp, tracking, nature, impala, module:Class",
+        "centred, egocentric, propagation, conv, set, mlp, objects, tiles, tracking, nature, "
+        "impala or module:Class",
         reader=values.code,
     )
     memory: str = setting(
@@ -289,7 +294,7 @@ class DynaSettings:
     )
     world_model: str = setting(
         "mlp",
-        "grid, mixture, bottleneck, mlp, pixels or module:Class",
+        "grid, mixture, bottleneck, mlp, objects, tiles, pixels or module:Class",
         reader=values.code,
     )
     size_ensemble: int = setting(

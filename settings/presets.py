@@ -96,6 +96,46 @@ PIXELS: dict[str, Any] = {
     "keep_checkpoints": 2,
 }
 
+OBJECTS: dict[str, Any] = {
+    "type_extractor": "objects",
+    "world_model": "objects",
+    "size_model": 64,
+    "lr": 1e-3,
+    "lr_final_share": 0.05,
+    "lr_model": 3e-3,
+    "gamma": 0.98,
+    "n_step": 5,
+    "action_gap": 0.5,
+    "epsilon_share": 0.15,
+    "persistence": 20,
+    "target_every": 96,
+    "size_chunk": 256,
+    "dueling": True,
+    "size_batch": 64,
+    "size_batch_model": 32,
+    "updates_per_step": 0.5,
+    "model_updates_per_step": 0.25,
+    "model_settles": 10_000,
+    "model_warmup": 500,
+    "horizon": 3,
+    "rollouts_per_order": 256,
+    "imagined_per_step": 4.0,
+    "imagined_share": 0.5,
+    "size_buffer_imagined": 20_000,
+    "envs_per_explorer": 16,
+    "eval_every_steps": 20_000,
+    "eval_episodes": 5,
+    "final_episodes": 30,
+}
+
+SCROLLING: dict[str, Any] = OBJECTS | {
+    "type_extractor": "tiles",
+    "world_model": "tiles",
+    "size_model": 32,
+    "gamma": 0.9,  # no view comes twice, so Q's maximum keeps picking luck, which adds up
+    "persistence": 3,
+}
+
 # For the `propagation` encoder, and a game that pays 1 at its goal and nothing else.
 MAZE: dict[str, Any] = {
     "type_extractor": "propagation",
@@ -170,6 +210,7 @@ _WITH_MEMORY: dict[Kind, dict[str, Any]] = {
         "size_batch_model": 64,
         **_GENTLE,
     },
+    "objects": {"memory_window": 32, "size_batch": 64, "size_batch_model": 64},
     "pixels": {"memory_window": 32, "memory_episodes": 2, "size_batch": 32, "size_batch_model": 32},
 }
 
@@ -207,7 +248,7 @@ CHANGING = {"local_forgetting": 16}
 _RECENT_TARGET = {"target_every": 32}
 
 DECIDED = frozenset(
-    {*GRID, *DISCRETE, *VECTOR, *PIXELS, *MAZE, *MEMORY, *_WITH_MEMORY["grid"], *VIEW}
+    {*GRID, *DISCRETE, *VECTOR, *PIXELS, *OBJECTS, *MAZE, *MEMORY, *_WITH_MEMORY["grid"], *VIEW}
     | {*OFFLINE, *ONLY_OFFLINE, *CHANGING, "size_buffer", "memory", "clip_rewards", "eval_epsilon"}
 )
 """Every setting that some game's preset has."""
@@ -216,12 +257,19 @@ _FEWEST_EXPLORING_STEPS = 5000  # over which epsilon falls, unless that is over 
 _MANY_ACTIONS = 32
 _MOST_FOR_A_MIXTURE = 10_000  # cells times classes
 _PLAIN_MODELS = {"vector": "mlp", "discrete": "mlp", "grid": "grid", "pixels": "pixels"}
-_PLAIN_ENCODERS = {"vector": "mlp", "discrete": "mlp", "grid": "conv", "pixels": "nature"}
+_PLAIN_ENCODERS = {
+    "vector": "mlp",
+    "discrete": "mlp",
+    "grid": "conv",
+    "pixels": "nature",
+    "objects": "objects",
+}
 _BY_KIND: dict[Kind, dict[str, Any]] = {
     "vector": VECTOR,
     "discrete": DISCRETE,
     "grid": GRID,
     "pixels": PIXELS,
+    "objects": OBJECTS,
 }
 # Where the best trial of a method without a model differed; see sweeps/tune_*.yaml.
 _WITHOUT_A_MODEL: dict[Kind, dict[str, Any]] = {
@@ -232,8 +280,9 @@ _WITHOUT_A_MODEL: dict[Kind, dict[str, Any]] = {
 
 def by_kind(spec: Spec, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
     """Returns the preset for a kind of observation, fitted to the method and the run's length."""
-    found = _BY_KIND[spec.main.kind] | plain_model(spec)
-    found |= {} if imagines else _WITHOUT_A_MODEL.get(spec.main.kind, {})
+    scrolls = spec.main.kind == "grid" and spec.main.field
+    found = dict(SCROLLING) if scrolls else _BY_KIND[spec.main.kind] | plain_model(spec)
+    found |= {} if imagines or scrolls else _WITHOUT_A_MODEL.get(spec.main.kind, {})
     if spec.num_actions > _MANY_ACTIONS:  # an untried one is then worth the usual, and not 0
         found["dueling"] = True
     if steps := given.get("steps_stop"):  # a short run must still explore, and learn
@@ -257,7 +306,7 @@ def plain_model(spec: Spec) -> dict[str, Any]:
 
 def _other_width(spec: Spec) -> dict[str, Any]:
     """Returns the width that suits any world model but the mixture."""
-    wide = spec.main.kind not in ("grid", "pixels")
+    wide = spec.main.kind not in ("grid", "pixels", "objects")
     return {"size_model": FIELDS["size_model"].default if wide else GRID["size_model"]}
 
 

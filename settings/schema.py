@@ -21,7 +21,7 @@ ADDED = frozenset(
         *("balance_inputs", "standardize_classes"),
         *("memory", "size_memory", "memory_episodes", "memory_window"),
         *("phases", "dataset", "offline_updates", "conservative", "pessimism", "init_parts"),
-        *("conservative_least", "local_forgetting", "accept_edits"),
+        *("conservative_least", "local_forgetting", "accept_edits", "reading", "reading_steps"),
     )
 )
 """The settings that the first release's config.yaml lacks. Each new setting belongs here."""

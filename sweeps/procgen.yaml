@@ -3,6 +3,7 @@ seeds: 0-2
 settings:
   logdir: runs/procgen
   inline: 1
+  read_as: pixels
   num_levels: 200
   eval_every_steps: 100_000
   eval_episodes: 16

@@ -353,6 +353,7 @@ def test_a_reset_that_cannot_be_interrupted_does_not_sink_the_evaluation(tmp_pat
     ("game", "library", "extra"),
     [
         ("ALE/Pong-v5", "ale_py", "atari"),
+        ("Crafter-v1", "crafter", "crafter"),
         ("procgen-maze-v0", "envpool", "procgen"),
         ("MinAtar/Breakout-v1", "minatar.gym", "minatar"),
         ("LunarLander-v3", "Box2D", "box2d"),
@@ -391,7 +392,7 @@ def test_the_atari_100k_protocol():
 
 
 def test_procgen_validates_on_levels_that_are_never_reported(needs_procgen):
-    game = open_game(Config(game="procgen-maze-v0", num_levels=3))
+    game = open_game(Config(game="procgen-maze-v0", num_levels=3, read_as="pixels"))
     test, validation = game.splits["test"], game.validation_split()
     assert test["start_level"] == 3 and headline_first(game.splits) == ["test", "train"]
     with game.make(validation) as env:

@@ -34,7 +34,9 @@ BRIEF = {
 def test_all_procgen_games_open_and_test_levels_are_unseen(needs_procgen):
     assert len(procgen.NAMES) == 16
     for name in procgen.NAMES:
-        game = open_game(Config(game=f"procgen-{name}-v0", num_levels=3, start_level=10))
+        game = open_game(
+            Config(game=f"procgen-{name}-v0", num_levels=3, start_level=10, read_as="pixels")
+        )
         assert game.spec.shape == (1, 64, 64, 3)
     seen, unseen = (
         {game.make(game.splits[split]).reset(seed=seed)[1]["level_seed"] for seed in range(30)}
@@ -159,7 +161,7 @@ def test_games_of_one_kind_share_a_preset_and_dqn_has_the_same_networks_and_upda
 @pytest.mark.parametrize(("steps", "start"), [(3000, 1000), (9000, 3000), (100_000, 4096)])
 def test_a_short_run_on_pixels_starts_to_learn_before_it_ends(steps, start):
     game = {"game": "examples.catch:Catch-v0", "wrappers": "examples.wrapper:Painted"}
-    assert Config(**game, steps_stop=steps).learning_starts == start
+    assert Config(**game, steps_stop=steps, read_as="pixels").learning_starts == start
 
 
 @pytest.mark.parametrize("encoder", ["set", "egocentric"])

@@ -147,8 +147,8 @@ def test_replace_gives_the_same_whether_or_not_the_game_has_been_opened(change, 
 
 
 def test_a_part_that_the_game_makes_idle_is_not_counted():
-    assert "uncertainty_cut" not in parts(game="ALE/Pong-v5")
-    assert "uncertainty_cut" in parts(game="ALE/Pong-v5", size_ensemble=2)
+    assert "uncertainty_cut" not in parts(game="ALE/Pong-v5", read_as="pixels")
+    assert "uncertainty_cut" in parts(game="ALE/Pong-v5", read_as="pixels", size_ensemble=2)
     assert "horizon" not in parts(game="CartPole-v1", learn_dyna_model=0, dyna_source="env")
     assert "horizon" in parts(learn_dyna_model=0, dyna_source="env")
     assert "balance_inputs" not in parts(game="Taxi-v4")  # a mask is no input

@@ -6,7 +6,8 @@ import scipy.signal
 import scipy.stats
 
 from dyna_dqn.config import Config
-from dyna_dqn.models.encoders import controlled, sprite
+from dyna_dqn.envs.contingency import dependence
+from dyna_dqn.models.encoders import sprite
 from dyna_dqn.models.encoders.tracking import Tracking
 from dyna_dqn.specs import HEADINGS, Spec, Transitions
 
@@ -103,4 +104,4 @@ def test_scenery_fades_beside_what_moves_and_the_variance_is_kept():
 def test_dependence_is_the_g_test():
     counts = np.random.default_rng(0).integers(1, 30, size=(1, 4, 5))
     theirs = scipy.stats.chi2_contingency(counts[0], lambda_="log-likelihood")
-    assert np.allclose(np.ravel(controlled.dependence(counts)), [theirs.statistic, theirs.dof])
+    assert np.allclose(np.ravel(dependence(counts)), [theirs.statistic, theirs.dof])

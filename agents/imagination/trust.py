@@ -9,7 +9,7 @@ import numpy as np
 
 from ...settings.groups import DynaSettings
 from ...settings.part import Part
-from ...specs import Array, Dynamics, Outcome, Spec, Transitions
+from ...specs import BOX, KIND, Array, Dynamics, Outcome, Spec, Transitions, reach
 from . import uncertainty_cut
 
 TESTED, TESTED_IMAGES = 1 / 2, 1 / 16  # the shares of real steps on which a model is tested
@@ -165,9 +165,24 @@ def _distances(spec: Spec, one: Outcome | Transitions, other: Outcome | Transiti
     for part, a, b in zip(
         spec.leaves, *map(spec.split, (one.next_obs, other.next_obs)), strict=True
     ):
+        if part.kind == "objects":
+            columns.append(_between_sets(part, a, b))
+            continue
         channels = 1 if part.kind == "pixels" else part.frame.shape[-1]
         if part.kind != "pixels":  # the newest frame
             a, b = a[..., :channels], b[..., :channels]
         gaps = a != b if part.classes else np.subtract(a, b, dtype=float) ** 2
         columns.append(gaps.reshape(len(a), -1, channels).sum(axis=1))
     return np.column_stack(columns)
+
+
+def _between_sets(spec: Spec, one: Array, other: Array) -> Array:
+    """The squared maximum mean discrepancy (Gretton et al., 2012), which no order changes."""
+    width = reach(spec.high) / 8
+
+    def overlap(a: Array, b: Array) -> Array:
+        row, i, j = np.nonzero((a[:, :, None, KIND] == b[:, None, :, KIND]) & (a[..., :1] > 0))
+        gap = (a[row, i, BOX] - b[row, j, BOX]) / width
+        return np.bincount(row, np.exp(-(gap**2).sum(axis=1) / 2), len(a))
+
+    return np.asarray(overlap(one, one) + overlap(other, other) - 2 * overlap(one, other))

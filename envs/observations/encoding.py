@@ -11,6 +11,7 @@ from gymnasium import spaces
 from ...errors import UsageError, require_finite, suggestion
 from ...specs import Array, Spec
 from . import leaves, pictures
+from .learned.reader import READINGS, Learned
 from .leaves import Leaves, Path, Values
 from .readers import Categories, Grid, Pixels, Reader, Vector
 from .words import Words
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 
 KINDS = (
     *("vector", "discrete", "grid", "grid_first", "pixels", "pixels_first", "pixels_last"),
-    *("minigrid", "minigrid_view", "words", "ignore"),
+    *("minigrid", "minigrid_view", "words", "ignore", *READINGS),
 )
-_MAIN_FIRST = ("pixels", "grid", "vector", "discrete")
+_MAIN_FIRST = ("pixels", "objects", "grid", "vector", "discrete")
 
 
 class Encoding:
@@ -35,16 +36,22 @@ class Encoding:
         frames: int | None = None,
         masked: bool = False,
         palette: "Palette | None" = None,
+        reading: str = "",
     ) -> None:
         """`space` is that of one frame. With `frames`, each leaf has them on a first axis."""
         self._space, self._frames, self._leaves = space, frames, leaves.of_space(space)
         readers = _readers(self._leaves, kinds, actions, palette)
+        for path in (path for path in kinds if kinds[path] in READINGS):
+            if path or not reading:
+                raise UsageError(f"read_as: {kinds[path]} is for a whole observation of one image")
+            pixels = Pixels(self._leaves, actions, None)
+            readers.append(Learned(pixels, kinds[path], reading, frames or 1))
         if not readers:
             raise UsageError("read_as: every part of the observation is ignored")
         self.readers = sorted(
             readers, key=lambda r: (r.spec.constant, _MAIN_FIRST.index(r.spec.kind))
         )
-        parts = [self._stacked(reader.spec) for reader in self.readers]
+        parts = [self._stacked(reader) for reader in self.readers]
         self.spec = Spec.of_parts(parts) if len(parts) > 1 else parts[0]
         if masked:
             mask = Spec("discrete", (actions,), actions, (2,) * actions)
@@ -53,7 +60,7 @@ class Encoding:
     def encode(self, observations: Any, masks: Array | None = None) -> Array:
         """Turns a batch of the game's own observations into the form of `spec`."""
         values = self._values(observations, [path for r in self.readers for path in r.leaves])
-        parts = [self._stack(reader.spec, reader.encode(values)) for reader in self.readers]
+        parts = [self._stack(reader, reader.encode(values)) for reader in self.readers]
         if self.spec.masked:
             parts.append(
                 np.ones((len(parts[0]), self.spec.num_actions)) if masks is None else masks
@@ -68,7 +75,7 @@ class Encoding:
         earlier = self._values(before, list(self._leaves))
         values = dict(earlier)
         for reader, part in zip(self.readers, self.spec.split(stored), strict=False):
-            values |= reader.decode(self._unstack(reader.spec, part), earlier)
+            values |= reader.decode(self._unstack(reader, part), earlier)
         if self._frames:
             values = {
                 p: x.reshape(len(stored), self._frames, *x.shape[1:]) for p, x in values.items()
@@ -100,7 +107,7 @@ class Encoding:
     def newest(self, obs: Array) -> list[tuple[Reader, Array]]:
         """Returns each reader, with its part of the newest frame of one stored observation."""
         pairs = zip(self.readers, self.spec.split(obs[None]), strict=False)
-        return [(reader, self._unstack(reader.spec, part)[-1]) for reader, part in pairs]
+        return [(reader, self._unstack(reader, part)[-1]) for reader, part in pairs]
 
     def picture(self, obs: Array) -> Array:
         """Draws the newest frame of each part."""
@@ -110,6 +117,8 @@ class Encoding:
 
     def __str__(self) -> str:
         def said(reader: Reader) -> str:
+            if isinstance(reader, Learned):
+                return f"{reader.name} as {reader.reading}"
             spec, sides = reader.spec, "x".join(map(str, reader.spec.shape[:-1]))
             width = spec.shape[-1]
             kinds = {
@@ -143,8 +152,9 @@ class Encoding:
             values[path] = batch.reshape(-1, *batch.shape[2:]) if stack else batch
         return values
 
-    def _stacked(self, spec: Spec) -> Spec:
-        if not (n := self._frames) or spec.constant:
+    def _stacked(self, reader: Reader) -> Spec:
+        spec = reader.spec
+        if not (n := self._frames) or spec.constant or isinstance(reader, Learned):
             return spec
         if spec.kind == "pixels":
             return dataclasses.replace(spec, shape=(n * spec.shape[0], *spec.shape[1:]))
@@ -153,19 +163,21 @@ class Encoding:
             spec, shape=shape, classes=n * spec.classes, low=low, high=high, frames=n
         )
 
-    def _stack(self, spec: Spec, frames: Array) -> Array:
+    def _stack(self, reader: Reader, frames: Array) -> Array:
         """[batch * frames, ...], oldest first -> [batch, ...], as `Spec` orders a stack."""
-        if not self._frames:
+        if not self._frames or isinstance(reader, Learned):
             return frames
+        spec = reader.spec
         stacks = frames.reshape(-1, self._frames, *spec.shape)
         if spec.constant:
             return stacks[:, -1]
         newest_first = stacks if spec.kind == "pixels" else np.moveaxis(stacks[:, ::-1], 1, -2)
-        return newest_first.reshape(-1, *self._stacked(spec).shape)
+        return newest_first.reshape(-1, *self._stacked(reader).shape)
 
-    def _unstack(self, spec: Spec, stored: Array) -> Array:
-        if not self._frames:
+    def _unstack(self, reader: Reader, stored: Array) -> Array:
+        if not self._frames or isinstance(reader, Learned):
             return stored
+        spec = reader.spec
         if spec.constant:
             return stored.repeat(self._frames, axis=0)
         if spec.kind != "pixels":

@@ -10,6 +10,7 @@ from typing import Any
 
 from ... import seeds
 from ...errors import UsageError
+from ...mp.progress import achievement_lines
 from ...settings.flags import Parser
 from ...settings.values import setting
 from .. import markup
@@ -114,6 +115,7 @@ def _text(answer: Mapping[str, Any]) -> str:
     parts = [
         f"{answer['checkpoint']}: {answer['real_steps']:,} real steps\n",
         _table(f"{answer['game']}{changed}: greedy policy", answer["eval"]),
+        *achievement_lines(answer["eval"]),
     ]
     if planning := answer.get("eval_planning"):
         title = f"{answer['game']}{changed}: planning with {planning['budget']} expansions"

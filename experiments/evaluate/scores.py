@@ -36,7 +36,7 @@ def score(
         episodes = scorer.play(
             watched, seeded, repeatable=not config.eval_epsilon, to_states=to_states
         )
-    card = summarise(episodes)
+    card = summarise(episodes, game.achievements)
     returns, successes = [e.total_reward for e in episodes], [bool(e.success) for e in episodes]
     judged, several = card["success"] is not None, len(episodes) > 1
     return card | {

@@ -10,7 +10,14 @@ from .. import seed_lists
 from .records import Record
 
 INCIDENTAL = ("seed", "logdir", "overwrite", "accept_edits", "listen", "key_file")
-_OF_THE_AGENT = ("frame_stack", "read_as", "action_mask", "clip_rewards")
+_OF_THE_AGENT = (
+    "frame_stack",
+    "read_as",
+    "reading",
+    "reading_steps",
+    "action_mask",
+    "clip_rewards",
+)
 _CONDITIONS = (
     *(each.name for each in dataclasses.fields(GameSettings) if each.name not in _OF_THE_AGENT),
     *("eval_seed", "eval_epsilon", "final_episodes"),

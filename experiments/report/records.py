@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from ...settings.files import brief
 from ...store.metric_rows import last_row
 from ...store.run_folder import RunFolder
 from ..manifest import TRIALS_FILE
@@ -93,7 +94,7 @@ def read(path: Path) -> Record | None:
         return None
     if not {"game", "method", "comments"} <= settings.keys():
         return None
-    return Record(path, settings, folder.summary() or {})
+    return Record(path, brief(settings), folder.summary() or {})
 
 
 def folders(root: Path) -> Iterator[Path]:

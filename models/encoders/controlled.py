@@ -5,12 +5,12 @@ After the contingency awareness of Bellemare et al. (2012).
 
 import numpy as np
 
+from ...envs.contingency import evidence
 from ...specs import Array, Spec
 
 OUTCOMES = 10  # the signs of a movement along both axes, and one for "not a single small object"
 _MOST_CELLS = 4
 _LEAST_PRESENCE = 0.9
-_LEAST_SIGMAS = 10.0
 
 
 def candidates(spec: Spec) -> Array:
@@ -50,17 +50,7 @@ def tabulate(spec: Spec, obs: Array, action: Array, next_obs: Array) -> Array:
 
 def choose(table: Array) -> int | None:
     """Returns the candidate whose movement tells most of the action, if any does beyond chance."""
-    g_statistic, freedom = dependence(moves := table[..., :-1])
-    fits = g_statistic > freedom + _LEAST_SIGMAS * np.sqrt(2 * freedom)
-    fits &= moves.sum(axis=(1, 2)) >= _LEAST_PRESENCE * table.sum(axis=(1, 2))
-    return int(np.where(fits, g_statistic, 0).argmax()) if fits.any() else None
-
-
-def dependence(counts: Array) -> tuple[Array, Array]:
-    """Returns the G statistic and its degrees of freedom, for each table along the first axis."""
-    counts = counts.astype(float)
-    total = np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1)
-    expected = counts.sum(2, keepdims=True) * counts.sum(1, keepdims=True) / total
-    ratio = np.divide(counts, expected, out=np.ones_like(counts), where=counts > 0)
-    freedom = (counts.any(axis=2).sum(1) - 1) * (counts.any(axis=1).sum(1) - 1)
-    return 2 * (counts * np.log(ratio)).sum(axis=(1, 2)), np.maximum(freedom, 1)
+    moves = table[..., :-1]
+    present = moves.sum(axis=(1, 2)) >= _LEAST_PRESENCE * table.sum(axis=(1, 2))
+    strength = evidence(moves) * present
+    return int(strength.argmax()) if strength.any() else None

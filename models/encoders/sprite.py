@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
+from ...envs.contingency import dependence
 from ...specs import Array, Spec
-from .controlled import dependence
 
 COLOURS = 4096
 _TABULATED, _REFINED = 2500, 1500  # steps

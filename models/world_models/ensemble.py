@@ -24,7 +24,8 @@ PART = Part(
     "distance between their samples, which use the same random numbers, so noise that they agree "
     "on counts for nothing. The distance is 1 if the ending or any class differs, or the reward by "
     f"over {_REWARD_TOLERANCE:.0%}. For vectors it is the root mean square gap in deviations of a "
-    "step's change, and for pixels that gap as a share of white.",
+    "step's change, and for pixels that gap as a share of white. For objects it grows with the "
+    "mean gap from each to the nearest of its kind.",
     source="After Lakshminarayanan, Pritzel and Blundell (2017). Simple and scalable predictive "
     "uncertainty estimation using deep ensembles. NeurIPS.",
     symbols={"size_ensemble": "E"},

@@ -19,7 +19,7 @@ from ...specs import Array
 from . import protocol
 
 _VERSION_LINE = re.compile(rb"dyna-dqn protocol (\d{1,9})\n")
-_DTYPES = {np.dtype(code).name: np.dtype(code) for code in ("?", "u1", "<i4", "<f4", "<f8")}
+_DTYPES = {np.dtype(code).name: np.dtype(code) for code in ("?", "u1", "<i2", "<i4", "<f4", "<f8")}
 _fields = functools.cache(typing.get_type_hints)
 
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from ...specs import Weights
 from ..messages import Collect, Imagine, Reply
 
-VERSION = 4
+VERSION = 5
 """Raise this whenever a message, or anything inside one, changes."""
 
 ExplorerRole = Literal["explorer", "dyna"]

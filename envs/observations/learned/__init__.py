@@ -1,0 +1,1 @@
+"""Readings of an image as symbols, which a run learns from its first frames."""
