@@ -32,7 +32,8 @@ from .logged_data import EPSILONS, FIRST_TUNING_SEED, TASKS, score
 
 UPDATES = 5000
 OURS = {"Dyna": "DQN_Dyna", "DQN": "DQN"}
-ARMS = ("data", "Dyna", "DQN", "CQL", "BCQ beta=0.01", "BC")  # beta as in BCQ's paper
+# d3rlpy's are the best of its trials on the tuning seed.
+ARMS = ("data", "Dyna", "DQN", "CQL alpha=1", "BCQ beta=0.01", "BC beta=0.01")
 _KEY = ["game", "data", "arm", "seed"]
 
 
