@@ -21,6 +21,7 @@ from .exploration.epsilon_greedy import epsilon_greedy
 from .imagination import pessimism
 from .imagination.model_user import ModelUser
 from .imagination.rollouts import Rollouts
+from .targets import agreement
 from .training.batches import Source
 
 
@@ -105,6 +106,7 @@ class Dyna(ModelUser, DQN):
     def batch_sources(self) -> list[Source]:
         config, usable = self.config, bool(len(self.imagined_replay))
         share = config.imagined_share * self.reliance * self.schedules.unfinished * usable
+        share *= agreement.need_of_a_model(config, self.counters.agreement, self.schedules.caution)
         imagined = round(config.size_batch * share)
         self.counters.imagined_used += imagined * config.updates_per_call
         self.metrics.mean("Dyna/imagined_share", imagined / config.size_batch)

@@ -232,7 +232,10 @@ def _fell_back(config: Config, summary: dict[str, Any]) -> str | None:
     if config.learns_model and summary["model_updates"] < config.model_warmup:
         return "the run ended before its model had warmed up (see --model_warmup)"
     if not summary["real_steps"]:
-        return "its model warmed up too late, or was too poor (see --model_warmup and Model/error)"
+        return (
+            "the data looks random, or its model warmed up too late or was too poor "
+            "(see Q/agreement, --model_warmup and Model/error)"
+        )
     if not summary["imagined_steps"]:
         return "its model warmed up only in the run's real finish (see --model_warmup)"
     return "its model was too poor to trust (see Model/error and Dyna/dropped_share)"

@@ -175,6 +175,22 @@ def test_caution_grows_with_agreement_beyond_chance(greedy, weight):
     assert agreement.weight(Config(game=TOLL, conservative=4), found) == 4
 
 
+@pytest.mark.parametrize(
+    ("settings", "found", "caution", "need"),
+    [
+        ({}, -0.1, 1, 0),
+        ({}, 0.75, 1, 0.75),
+        ({}, 0.5, 0.5, 0.75),
+        ({}, 0, 0, 1),
+        ({"conservative": 0}, 0, 1, 1),
+        ({"conservative_least": None}, 0, 1, 1),
+    ],
+)
+def test_random_data_needs_no_model_until_real_steps_come(settings, found, caution, need):
+    config = Config(game=TOLL, **{"conservative": 4, "conservative_least": 1} | settings)
+    assert agreement.need_of_a_model(config, found, caution) == need
+
+
 def test_an_uncertain_step_ends_with_the_worst_return_in_place_of_being_dropped():
     class Unsure:
         def step(self, obs, action, rng):

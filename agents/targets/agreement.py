@@ -1,4 +1,4 @@
-"""The narrower the logged data, the more cautious Q is."""
+"""The narrower the logged data, the more cautious Q is, and the more it needs a model."""
 
 import numpy as np
 
@@ -11,13 +11,15 @@ PART = Part(
     name="Caution by agreement",
     switch="conservative_least",
     stage="update",
-    line="scale that weight down to {conservative_least} where the data looks random",
-    equation=r"\alpha_C \leftarrow \alpha_0 + (\alpha_C - \alpha_0) \max(k, 0), \quad "
-    r"k = \frac{\bar h - \bar c}{1 - \bar c}",
+    line="on data that looks random, lower that weight to {conservative_least} and imagine less",
+    equation=r"\alpha_C \leftarrow \alpha_0 + (\alpha_C - \alpha_0) k, \quad "
+    r"\rho \leftarrow \rho \, \big(1 - \kappa (1 - k)\big), \quad "
+    r"k = \max\Big(0, \frac{\bar h - \bar c}{1 - \bar c}\Big)",
     text="h is 1 where a real step took the greedy action, c is the chance of that for a random "
     f"policy, and bars are running means over about {_ROWS:,} sampled steps, until the offline "
-    "updates end. In random data every action is tried, and the conservative loss is only noise. "
-    "In an expert's, it alone keeps Q from actions whose outcomes nobody has seen.",
+    "updates end. In random data every action is tried, so the conservative loss is only noise, "
+    "and imagined steps outvote the few real rewards. In an expert's, that loss alone keeps Q from "
+    "actions whose outcomes nobody has seen.",
     symbols={"conservative_least": r"\alpha_0"},
 )
 
@@ -35,3 +37,9 @@ def revised(agreement: float, regrets: Array, legal: Array) -> float:
 def weight(config: Config, agreement: float) -> float:
     most, least = config.conservative, config.conservative_least
     return most if least is None or least > most else least + (most - least) * max(agreement, 0)
+
+
+def need_of_a_model(config: Config, agreement: float, caution: float) -> float:
+    """Returns what multiplies the imagined share."""
+    is_on = config.conservative and config.conservative_least is not None
+    return 1 - caution * (1 - max(agreement, 0)) if is_on else 1.0
