@@ -15,7 +15,7 @@ from .imagination import (
     uncertainty_cut,
 )
 from .targets import agreement, clipping, conservative, double_q
-from .training import averaging, lr_decay, normalization, real_finish
+from .training import averaging, lr_decay, normalization, real_finish, weight_decay
 
 PARTS = (
     *(memory.PART, normalization.PART, class_scale.PART, balancing.PART),
@@ -26,6 +26,6 @@ PARTS = (
     *(priorities.REAL, priorities.IMAGINED, trust.PART, real_finish.PART),
     *(n_step.PART, double_q.PART, clipping.FLOOR, clipping.CEILING, action_gap.PART),
     *(squashing.PART, value_bins.PART, huber.PART, conservative.PART, agreement.PART),
-    *(lr_decay.PART, averaging.PART),
+    *(weight_decay.PART, lr_decay.PART, averaging.PART),
 )
 """In the order in which they act."""

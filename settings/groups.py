@@ -183,6 +183,9 @@ class LearningSettings:
     lr_final_share: float = setting(
         0.05, "the share of lr left at the end", least=0, most=1, off=1.0
     )
+    weight_decay: float = setting(
+        0.0, "Q's matrices shrink by this times lr at each update", least=0, most=10, off=0.0
+    )
     gamma: float = setting(0.99, "the discount", least=0, most=1)
     double_q: bool = setting(True, "the online network picks the next action", off=False)
     n_step: int = setting(3, "rewards summed before bootstrapping", least=1, most=100, off=1)

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from dyna_dqn.agents.dyna import Dyna
 from dyna_dqn.agents.methods import make_learner
+from dyna_dqn.agents.training import weight_decay
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.errors import NonFiniteError
@@ -489,3 +490,13 @@ def test_the_optimizer_takes_the_steps_that_kerass_own_does(tensorflow, xla):
         return np.concatenate([each.numpy() for each in weights])
 
     assert trained(Adam) == pytest.approx(trained(tf.keras.optimizers.Adam), abs=1e-5)
+
+
+@pytest.mark.parametrize(("decay", "left"), [(0.0, 1.0), (2.0, 0.8 * 0.8)])
+def test_weight_decay_shrinks_matrices_and_spares_biases(decay, left):
+    dense = tf.keras.layers.Dense(1, kernel_initializer="ones", bias_initializer="ones")
+    dense.build((1, 1))
+    adam = weight_decay.optimizer(dense.weights, 0.1, decay)
+    for _ in range(2):
+        adam.apply([tf.zeros(each.shape) for each in dense.weights], dense.weights)
+    assert [each.numpy().item() for each in dense.weights] == pytest.approx([left, 1])

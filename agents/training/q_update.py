@@ -10,13 +10,12 @@ import tensorflow as tf
 from ... import logger
 from ...config import Config
 from ...errors import UsageError, require_finite
-from ...models.adam import Adam
 from ...models.compiled import Compiled, each_in_turn, means
 from ...models.memory import Memory
 from ...models.q_network import QNetwork
 from ...specs import Array, Batch, Histories
 from ..losses import regret
-from . import averaging
+from . import averaging, weight_decay
 
 Target = Callable[[Batch], tf.Tensor]
 Loss = Callable[[Batch, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
@@ -37,8 +36,7 @@ class QUpdate:
         self._config, self._trainable = config, trainable
         self._online, self._target, self._policy = networks
         self._td_target, self._loss, self._memory = td_target, loss, memory
-        self.optimizer = Adam(config.lr, epsilon=1e-6)
-        self.optimizer.build(trainable)
+        self.optimizer = weight_decay.optimizer(trainable, config.lr, config.weight_decay)
         self._follow(1.0, 1.0)
         self.compiled = Compiled(self._updates, xla=self._online.xla and (not memory or memory.xla))
         self._tags: list[str] = []
