@@ -61,6 +61,10 @@ class ProcgenGame(Game):
     limits_itself = True
     library_bytes = 400e6
 
+    @property
+    def frames(self) -> int:
+        return 2 if self.config.read_as == "objects" else 1
+
     def build(self, arguments: Arguments) -> Env:
         config = self.config
         if config.game not in _IDS:

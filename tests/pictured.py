@@ -42,6 +42,26 @@ class Falling(Pictured):
         return image
 
 
+class Roaming(Falling):
+    """Each episode has a backdrop of its own, which may scroll."""
+
+    def __init__(self, scrolls=None):
+        super().__init__()
+        self.scrolls = scrolls
+
+    def reset(self, *, seed=None, options=None):
+        gym.Env.reset(self, seed=seed)
+        self.backdrop = self.np_random.integers(200, size=(6, 3))[
+            self.np_random.integers(6, size=(40, 48))
+        ].astype(np.uint8)
+        return super().reset()
+
+    def frame(self):
+        shift = {None: 0, "steadily": self.y, "with the paddle": self.paddle}[self.scrolls]
+        plain, backdrop = super().frame(), np.roll(self.backdrop, shift, axis=1)
+        return np.where(plain.max(axis=-1, keepdims=True) > 200, plain, backdrop)
+
+
 TEXTURES = np.random.default_rng(0).integers(40, 256, size=(7, 8, 8, 3))
 
 

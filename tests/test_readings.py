@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from dyna_dqn import api
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
-from dyna_dqn.envs.observations.learned import blobs
+from dyna_dqn.envs.observations.learned import blobs, palette
 from dyna_dqn.envs.observations.learned.scrolling import field
 from dyna_dqn.envs.scoring import Scorer, summarise
 from dyna_dqn.errors import UsageError
@@ -88,6 +88,27 @@ def test_an_object_of_a_new_colour_gets_a_kind_of_its_own_and_is_seen_to_appear(
     known, new = map(ball_of, falling.encode(np.array([[empty, usual], [empty, strange]])))
     assert new[KIND] != known[KIND] and new[BOX].tolist() == known[BOX].tolist()
     assert new[BORN] and not new[MOTION].any()
+
+
+@pytest.mark.parametrize("scrolls", [None, "steadily"])
+def test_things_are_found_by_their_colours_on_a_backdrop_that_is_new(scrolls):
+    game = open_game(settled("Roaming", env_kwargs={"scrolls": scrolls}))
+    env = pictured.Roaming(scrolls)
+    env.reset(seed=12345)
+    (things,) = game.encode([env.step(0)[0]])
+    assert things[things[:, KIND] == CONTROLLED, BOX].tolist() == [[env.paddle, 38, 9, 2]]
+    assert ball_of(things)[BOX].tolist() == [env.x, env.y, 3, 3]
+    assert np.array_equal(game.encode(game.decode(things[None], [env.frame()]))[0], things)
+
+
+def test_a_backdrop_that_the_actions_move_is_not_left_out():
+    assert settled("Roaming", env_kwargs={"scrolls": "with the paddle"}).read_as == "pixels"
+
+
+def test_episodes_that_look_alike_count_as_one_scene():
+    counts = np.array([[99, 0, 0, 1], [99, 0, 0, 1], [0, 99, 0, 1], [0, 0, 99, 1]])
+    everywhere = 4**2 / (6 + 10 * 0.02)  # six pairs are the same, and ten share a hundredth
+    assert palette.scenes(counts) == pytest.approx([1, 1, 1, everywhere])
 
 
 def test_tiles_are_the_games_own_in_any_light_and_new_ones_are_told_apart(scrolling):

@@ -1,17 +1,18 @@
 """Chooses the reading that best rebuilds frames which it was not learned from."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ....specs import Array
 from . import finding_objects, tiles
 from .objects import Objects
-from .survey import Survey
+from .survey import Survey, differ
 from .tiles import Tiles
 
 Reading = Objects | Tiles
 ENOUGH = {"tiles": 0.7, "objects": 0.4}  # tiles that are wrong say nothing, and boxes still do
 _HELD_OUT, _JUDGED = 5, 100  # one frame in so many, and the most of those that are rebuilt
-_NEAR = 32  # levels of 255
 _AS_GOOD = 0.05
 
 
@@ -21,11 +22,12 @@ def learn(survey: Survey, names: tuple[str, ...]) -> dict[str, tuple[Reading, fl
     found: dict[str, tuple[Reading, float]] = {}
     if not (known.steps and held_out.steps):
         return found
-    judge = _Judge(known, held_out)
     if "objects" in names and (objects := finding_objects.learn(known)):
+        judge = _Judge(known, held_out, objects.silhouettes if objects.palette.size else np.asarray)
         things = objects.read(judge.frames[:, None])
         found["objects"] = objects, judge(np.concatenate([*map(objects.draw, things)]))
     if "tiles" in names and (grid := tiles.learn(known)):
+        judge = _Judge(known, held_out, np.asarray)
         found["tiles"] = grid, judge(grid.rebuilt(judge.frames))
     return found
 
@@ -42,17 +44,14 @@ class _Judge:
     Those that have just changed are judged alone too, since they are few and matter most.
     """
 
-    def __init__(self, known: Survey, held_out: Survey) -> None:
-        places = held_out.spread(_JUDGED)
-        self._usual = np.median(known.frames[known.spread(_JUDGED)], axis=0).astype(np.uint8)
+    def __init__(self, known: Survey, held_out: Survey, shown: Callable[[Array], Array]) -> None:
+        places, some = held_out.spread(_JUDGED), shown(known.frames[known.spread(_JUDGED)])
+        self._usual, self._shown = np.median(some, axis=0).astype(np.uint8), shown
         self.frames = held_out.frames[places]
-        self._changed = _differ(self.frames, held_out.frames[places - 1])
+        self._changed = differ(shown(self.frames), shown(held_out.frames[places - 1]))
 
-    def __call__(self, rebuilt: Array) -> float:
-        right, unusual = ~_differ(rebuilt, self.frames), _differ(self.frames, self._usual)
-        counted = unusual & self._changed, unusual | _differ(rebuilt, self._usual)
+    def __call__(self, redrawn: Array) -> float:
+        rebuilt, frames = self._shown(redrawn), self._shown(self.frames)
+        right, unusual = ~differ(rebuilt, frames), differ(frames, self._usual)
+        counted = unusual & self._changed, unusual | differ(rebuilt, self._usual)
         return min(float(right[own].sum() / max(own.sum(), 1)) for own in counted)
-
-
-def _differ(one: Array, other: Array) -> Array:
-    return np.asarray((np.abs(one.astype(np.int16) - other) > _NEAR).any(axis=-1))

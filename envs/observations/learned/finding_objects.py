@@ -8,7 +8,7 @@ import numpy as np
 
 from ....specs import BORN, BOX, KIND, KINDS, MOTION, START, Array
 from ...contingency import evidence
-from . import blobs
+from . import blobs, palette
 from .objects import FIRST_KIND, MOST_TRACKED, Objects
 from .survey import Survey, packed, unpacked
 
@@ -22,14 +22,18 @@ _NOTHING = np.zeros(0, int)
 
 
 def learn(survey: Survey) -> Objects | None:
-    """Returns None if frames fall into too many pieces."""
+    """Returns None if frames fall into too many pieces, or a palette has no controlled thing."""
     frames = survey.frames[survey.spread(_LOOKED_AT)]
-    none = _NOTHING
-    bare = Objects(
-        _background(frames), none, none, none, none, np.array(0), np.zeros((0, 3), int), none
-    )
+    own, none = palette.learn(survey), _NOTHING
+    behind = palette.backdrop(own, frames) if own.size else _background(frames)
+    bare = Objects(behind, own, none, none, none, none, np.array(0), np.zeros((0, 3), int), none)
+    if own.size:  # sprites then share their main colours, so a patch must mark the controlled one
+        apart = dataclasses.replace(bare, colours=np.unique(own[1]), solitary=np.unique(own[1]))
+        if not len(mark := _controlled(apart, _moves(apart, survey))[:1].astype(int)):
+            return None
+        bare = dataclasses.replace(bare, palette=palette.joined(own, mark[0], frames))
     fronts = [bare.front(frame) for frame in frames]
-    solitary = _solitary([blobs.find(front, _NOTHING) for front in fronts])
+    solitary = mark if own.size else _solitary([blobs.find(front, none) for front in fronts])
     found = [blobs.find(front, solitary).colour for front in fronts]
     if not 0 < np.median([*map(len, found)]) <= MOST_TRACKED:
         return None

@@ -24,6 +24,7 @@ class Objects:
     """A thing's kind is its main colour. One that the survey lacked gets a spare kind by a hash."""
 
     background: Array  # uint8 [height, width, colours]
+    palette: Array  # as `palette.learn` gives it; if it has colours, all others are background
     colours: Array  # of the kinds from FIRST_KIND on
     solitary: Array  # colours that never join another in one thing
     controlled: Array  # that thing's colour, usual box and spreads about it; empty if unknown
@@ -62,8 +63,15 @@ class Objects:
         return stored
 
     def front(self, frame: Array) -> Array:
-        image = packed(frame)
+        image, (colours, shades) = packed(frame), self.palette
+        if len(colours):
+            place = np.searchsorted(colours[:-1], image)
+            return np.where(colours[place] == image, shades[place], blobs.CLEAR)
         return np.where(image == self._backdrop, blobs.CLEAR, image)
+
+    def silhouettes(self, frames: Array) -> Array:
+        """Returns grey frames: white things on black."""
+        return np.where(self.front(frames)[..., None] == blobs.CLEAR, 0, 255).astype(np.uint8)
 
     def things(self, frame: Array) -> Array:
         """Returns the kind and box of each."""

@@ -6,6 +6,8 @@ import numpy as np
 
 from ....specs import START, Array
 
+_NEAR = 32  # levels of 255
+
 
 class Survey(NamedTuple):
     """Episodes of random play, end to end."""
@@ -43,3 +45,8 @@ def packed(frames: Array) -> Array:
 def unpacked(image: Array, colours: int) -> Array:
     """The inverse of `packed`."""
     return (image[..., None] >> 8 * np.arange(colours) & 255).astype(np.uint8)
+
+
+def differ(one: Array, other: Array) -> Array:
+    """[..., colours] -> [...]: whether two pixels are clearly unlike."""
+    return np.asarray((np.abs(one.astype(np.int16) - other) > _NEAR).any(axis=-1))
