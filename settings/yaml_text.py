@@ -192,6 +192,7 @@ def _check_spaces(text: str) -> None:
     before = None
     for token in yaml.scan(text, Loader=_Loader):
         if isinstance(token, yaml.ScalarToken) and token.plain:
+            assert token.start_mark and token.end_mark
             typed = text[token.start_mark.index : token.end_mark.index]
             leading = "" if isinstance(before, yaml.ValueToken) else f"|^({_ODD_SPACE})"
             if found := re.search(f"{pattern}|\n *({_ODD_SPACE}){leading}", typed):
