@@ -17,6 +17,9 @@ games:
   ALE/PrivateEye-v5: {atari_protocol: 100k, final_episodes: 16}
   ALE/Hero-v5: {atari_protocol: 100k, final_episodes: 16}
   Crafter-v1:
+  procgen-starpilot-v0: &procgen {steps_stop: 200_000, final_episodes: 200, split: test}
+  procgen-bigfish-v0: *procgen
+  procgen-maze-v0: *procgen
 arms:
   Dyna:
   DQN: {method: DQN}
