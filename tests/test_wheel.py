@@ -56,7 +56,7 @@ def run_in(folder, site, *words):
 def test_the_wheel_has_every_module_under_one_name(site):
     assert [path.name for path in site.iterdir() if "-" not in path.name] == ["dyna_dqn"]
     for package in (path.parent for path in ROOT.glob("[!.]*/**/__init__.py")):
-        if (name := package.relative_to(ROOT)).parts[0] not in ("build", "runs"):
+        if (name := package.relative_to(ROOT)).parts[0] not in ("build", "runs", "tests"):
             assert (site / "dyna_dqn" / name).is_dir(), name
 
 
