@@ -64,9 +64,10 @@ def teacher(logdir: Path, name: str, quality: str) -> Path:
 
 
 def dataset(logdir: Path, name: str, quality: str, seed: int) -> Path:
-    """Each seed has its own. The presets were tuned on those that odd numbers give."""
-    if not (folder := logdir / name / f"{quality}-{seed}").exists():
-        flags = {"steps": STEPS, "epsilon": EPSILONS[quality], "seed": 2 * seed, "out": folder}
+    """Each seed has its own."""
+    draw = 2 * seed  # the presets were tuned on draw 1
+    if not (folder := logdir / name / f"{quality}-{draw}").exists():
+        flags = {"steps": STEPS, "epsilon": EPSILONS[quality], "seed": draw, "out": folder}
         run = teacher(logdir, name, quality)
         collect.main([str(run), *(f"--{flag}={value}" for flag, value in flags.items())])
     return folder

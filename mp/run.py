@@ -231,7 +231,7 @@ def _fell_back(config: Config, summary: dict[str, Any]) -> str | None:
         return None
     if config.learns_model and summary["model_updates"] < config.model_warmup:
         return "the run ended before its model had warmed up (see --model_warmup)"
-    if not summary["real_steps"]:
+    if config.offline_updates:
         return (
             "the data looks random, or its model warmed up too late or was too poor "
             "(see Q/agreement, --model_warmup and Model/error)"

@@ -98,7 +98,7 @@ class GameSettings:
         reader=_wrappers,
     )
     frame_stack: int | None = setting(
-        None, "observe the last N observations; None is 4 for Atari, or else 1", least=1, most=64
+        None, "observe the last N observations; None is 1, or what the game needs", least=1, most=64
     )
     read_as: str = setting(
         "auto",
@@ -237,7 +237,10 @@ class LearningSettings:
         0.0, "offline: the weight of a loss that lowers untried actions", least=0, off=0.0
     )
     conservative_least: float | None = setting(
-        None, "that weight on random data; none keeps it constant", least=0, off=None
+        None,
+        "that weight on random data, where Dyna also imagines less; none is off",
+        least=0,
+        off=None,
     )
     target_every: int = setting(192, "updates between target copies, at most one a call", least=1)
     average_over: int = setting(

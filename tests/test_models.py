@@ -29,6 +29,7 @@ GRID = Spec("grid", (4, 3, 1), 2, (7,), has_agent=True)
 STATES = Spec("discrete", (1,), 2, (3,))
 VECTOR = Spec("vector", (2,), 2, low=(-np.inf,) * 2, high=(np.inf,) * 2)
 PIXELS = Spec("pixels", (2, 18, 22, 1), 2)
+OBJECTS = Spec("objects", (2, 5), 2, high=(40, 40))
 
 
 @pytest.fixture(autouse=True)
@@ -255,6 +256,8 @@ def test_the_egocentric_view_is_the_same_when_the_world_turns():
 
 
 def two_observations(spec):
+    if spec == OBJECTS:
+        return np.int16([[[1, x, 20, 3, 3], [2, 30, 5, 2, 2]] for x in (10, 13)])
     obs = np.zeros((2, *spec.shape), spec.dtype)
     if spec.has_agent:
         obs[0, 0, 0], obs[1, 1, 1], obs[:, 3, 2] = 3, 5, 1
@@ -287,7 +290,7 @@ def test_a_layer_whose_units_have_all_died_learns_again(layer):
 @pytest.mark.parametrize("name", REGISTRY["type_extractor"])
 @pytest.mark.slow
 def test_every_encoder_learns_to_tell_two_observations_apart(name):
-    spec = GRID if REGISTRY["type_extractor"][name].suits(GRID) else PIXELS
+    spec = next(filter(REGISTRY["type_extractor"][name].suits, (GRID, PIXELS, OBJECTS)))
     network, obs = QNetwork(spec, config(type_extractor=name)), two_observations(spec)
     optimizer, target = tf.keras.optimizers.Adam(2e-3), tf.constant([0.0, 1.0])
 
@@ -315,7 +318,7 @@ def fit(spec, name, make_rows, updates=300, **settings):
 @pytest.mark.parametrize("name", sorted(REGISTRY["world_model"].keys() - {"chained"}))
 @pytest.mark.slow
 def test_every_world_model_learns_what_an_action_does(name):
-    spec = PIXELS if name == "pixels" else GRID
+    spec = {"pixels": PIXELS, "objects": OBJECTS}.get(name, GRID)
     before, after = two_observations(spec)
     if name == "pixels":
         before[:], after[0], after[1] = 100, 100, 180

@@ -41,5 +41,7 @@ def weight(config: Config, agreement: float) -> float:
 
 def need_of_a_model(config: Config, agreement: float, caution: float) -> float:
     """Returns what multiplies the imagined share."""
-    is_on = config.conservative and config.conservative_least is not None
+    is_on = (
+        config.conservative_least is not None and config.conservative_least < config.conservative
+    )
     return 1 - caution * (1 - max(agreement, 0)) if is_on else 1.0
