@@ -35,13 +35,14 @@ def revised(agreement: float, regrets: Array, legal: Array) -> float:
 
 
 def weight(config: Config, agreement: float) -> float:
-    most, least = config.conservative, config.conservative_least
-    return most if least is None or least > most else least + (most - least) * max(agreement, 0)
+    most, least = config.conservative, config.conservative_least or 0.0
+    return least + (most - least) * max(agreement, 0) if _is_on(config) else most
 
 
 def need_of_a_model(config: Config, agreement: float, caution: float) -> float:
     """Returns what multiplies the imagined share."""
-    is_on = (
-        config.conservative_least is not None and config.conservative_least < config.conservative
-    )
-    return 1 - caution * (1 - max(agreement, 0)) if is_on else 1.0
+    return 1 - caution * (1 - max(agreement, 0)) if _is_on(config) else 1.0
+
+
+def _is_on(config: Config) -> bool:
+    return config.conservative_least is not None and config.conservative_least < config.conservative

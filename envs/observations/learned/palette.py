@@ -24,12 +24,13 @@ def learn(survey: Survey) -> Array:
     """
     places = survey.spread(_LOOKED_AT)
     frames, episode = survey.frames[places], np.cumsum(survey.actions == START)[places] - 1
-    colours, which, pixels = np.unique(packed(frames), return_inverse=True, return_counts=True)
-    counts = sparse.coo_array((np.ones(which.size), (episode.repeat(which[0].size), which.ravel())))
+    colours, counts = _counted(frames, episode)
+    pixels = counts.sum(axis=0)
     is_met, spread = pixels >= _LEAST_PIXELS, np.ones(len(colours))
-    spread[is_met] = scenes(counts.tocsc()[:, is_met].toarray())
+    spread[is_met] = scenes(counts[:, is_met].toarray())
     if spread.max() < _LEAST_SCENES:
         return _NONE
+    which = np.searchsorted(colours, packed(frames))
 
     def mean(values: Array) -> Array:
         return np.asarray(np.bincount(which.ravel(), values.ravel()) / pixels)
@@ -72,6 +73,15 @@ def backdrop(palette: Array, frames: Array) -> Array:
     colours, counts = np.unique(packed(frames), return_counts=True)
     commonest = colours[(counts * ~np.isin(colours, palette[0])).argmax()]
     return unpacked(np.full(frames.shape[1:3], commonest), frames.shape[-1])
+
+
+def _counted(frames: Array, episode: Array) -> tuple[Array, sparse.csc_array]:
+    """Returns the colours in order, and the [episodes, colours] pixels that have each."""
+    each = [np.unique(packed(frame), return_counts=True) for frame in frames]
+    seen, pixels = map(np.concatenate, zip(*each, strict=True))
+    colours, which = np.unique(seen, return_inverse=True)
+    rows = episode.repeat([len(own) for own, _ in each])
+    return colours, sparse.csc_array((pixels, (rows, which)))
 
 
 def _misses_much(colours: Array, now: Array, before: Array, episode: Array) -> bool:
