@@ -331,6 +331,7 @@ class Episode(NamedTuple):
     estimate: float | None = None  # the greatest Q-value of its first observation
     discounted: float | None = None  # the return which that estimates
     achieved: list[str] | None = None  # those of the game's achievements that it unlocked
+    first: int | None = None  # the mark of its first observation, as `familiarity` makes them
 
 
 class Outcome(NamedTuple):

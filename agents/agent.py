@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import logger
 from ..config import Config
+from ..envs.familiarity import Familiarity
 from ..errors import UsageError
 from ..models.compiled import Batched
 from ..models.dynamics import ModelTrainer
@@ -71,6 +72,7 @@ class Agent:
             self.replay, self.imagined_replay = learning.replay, learning.imagined_replay
             self.model_trainer = learning.model_trainer
             self.counters = Counters(real_steps=self.config.reading_steps)
+            self.familiarity = Familiarity()
             self.reads_logged = False
             """Whether `observe` is being given logged steps."""
             self.schedules = Schedules(self.config, self.counters)
@@ -87,10 +89,10 @@ class Agent:
     def q_values(self, obs: Array) -> Array:
         """Returns the policy's [batch, actions] values, for stored observations."""
         self.beat()
-        return self._q_values(obs)[0]
+        return self.valuer(obs)[0]
 
     @cached_property
-    def _q_values(self) -> Batched:
+    def valuer(self) -> Batched:
         return Batched(lambda obs: [self.policy.q_values(obs)], xla=self.policy.xla)
 
     def checked_actions(self, hook: str, actions: Any, obs: Array) -> Array:
@@ -121,6 +123,7 @@ class Agent:
     def take_chunk(self, transitions: Transitions, stream: Stream | None) -> None:
         """Observes a real chunk, and joins it to the one before, unless `observe` resized it."""
         before = self.replay.added
+        self.familiarity.note(self.spec.observed(transitions.obs))
         self.observe(transitions)
         stored = self.replay.added - before
         if self.memory_cell and stored not in (0, transitions.size):

@@ -48,11 +48,15 @@ class Dyna(ModelUser, DQN):
     def imagine(self, starts: Array, horizon: int, epsilon: float) -> Rollouts:
         """Rolls every start forward until it terminates, is stopped or reaches the horizon."""
         assert self.dynamics
-        rollouts, obs = Rollouts(self.spec), starts
+        rollouts, obs = Rollouts(self.spec, len(starts)), starts
+        ahead = self.rolled_ahead(starts, horizon, epsilon, self.rng)
         for depth in range(horizon):
-            action = self.rollout_actions(obs, epsilon)
-            action = self.checked_actions("rollout_actions", action, obs)
-            outcome = self.dynamics.step(obs, action, self.rng)
+            if ahead:
+                action, outcome = ahead.at(depth, rollouts.going)
+            else:
+                action = self.rollout_actions(obs, epsilon)
+                action = self.checked_actions("rollout_actions", action, obs)
+                outcome = self.dynamics.step(obs, action, self.rng)
             self.log("Dyna/uncertainty", outcome.uncertainty)
             stop = self.stop_rollouts(obs, action, outcome, depth)
             stop = checked("stop_rollouts", stop, action.shape, bool)

@@ -33,6 +33,7 @@ def fill(agent: DQN, game: Game, source: Checkpoint | None, beat: Callable[[], N
         for chunk in steps:
             before = agent.replay.added
             counters.logged_steps += chunk.size
+            agent.familiarity.note(chunk.obs)
             agent.observe(agent.spec.with_blank_memories(chunk))
             if agent.replay.added - before != chunk.size:
                 raise UsageError("observe must store each logged step once")

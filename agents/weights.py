@@ -1,6 +1,7 @@
 """An agent as arrays: the weights that the learner publishes, and all that a checkpoint holds."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
@@ -34,6 +35,16 @@ def load(agent: DQN, weights: Weights) -> None:
     for name, group in _acting_variables(agent).items():
         if (vector := getattr(weights, name)) is not None:
             unflatten(group, vector)
+
+
+def share_code(lender: DQN, borrower: DQN) -> None:
+    """Lets two copies in one process run the same compiled code, each on its own weights."""
+    theirs, ours = (itertools.chain(*_acting_variables(x).values()) for x in (lender, borrower))
+    twins = list(zip(theirs, ours, strict=True))
+    borrower.valuer.compiled.borrow(lender.valuer.compiled, twins)
+    if isinstance(borrower.dynamics, LearnedDynamics):
+        assert isinstance(lender.dynamics, LearnedDynamics)
+        borrower.dynamics.sampler.compiled.borrow(lender.dynamics.sampler.compiled, twins)
 
 
 def load_saved(agent: DQN, checkpoint: Checkpoint, parts: Collection[str] = ("q", "model")) -> None:
@@ -80,6 +91,7 @@ def meta(agent: DQN) -> dict[str, Any]:
 def arrays(agent: DQN) -> Iterator[tuple[str, Array]]:
     yield from ((name, flatten(group)) for name, group in _all_variables(agent).items())
     yield from ((f"state/{name}", array) for name, array in own_state(agent).items())
+    yield from agent.familiarity.state().items()
     if agent.config.save_replay:
         yield from ((f"replay/{name}", array) for name, array in agent.replay.state())
         if len(imagined := agent.imagined_replay) and agent.schedules.unfinished:
@@ -100,6 +112,7 @@ def restore(agent: DQN, checkpoint: Checkpoint) -> None:
     with checkpoint.reading():
         vars(agent.counters).update(checkpoint.counters)
         agent.progress = agent.schedules.progress
+        agent.familiarity.restore(checkpoint)
         agent.rng.bit_generator.state = checkpoint.meta["random_state"]
         if isinstance(agent, Dyna) and (learning := agent.model_learning):
             learning.trust = Trust.from_stored(checkpoint.meta["trust"])

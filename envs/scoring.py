@@ -9,7 +9,7 @@ import numpy as np
 from .. import seeds
 from ..errors import RunError
 from ..specs import Array, Episode, States
-from . import replays
+from . import familiarity, replays
 from .collection import Act, Level, Seen, TrackedEnv, Watch, close_all, encode
 from .game import Arguments, Game
 from .trails import Trail
@@ -121,6 +121,7 @@ class Scorer:
         playing: list[tuple[TrackedEnv, int, Seen]] = []
         visited: set[tuple[int, bytes]] = set()
         returns: dict[int, _Return] = {}
+        firsts: dict[int, int] = {}
         trails: dict[TrackedEnv, Trail] = {}
 
         def start(env: TrackedEnv) -> None:
@@ -134,8 +135,9 @@ class Scorer:
             start(env)
         while playing:
             obs = encode(self._game, [seen for _, _, seen in playing])
+            new = {level: row for row, (_, level, _) in enumerate(playing) if level not in firsts}
+            firsts |= zip(new, familiarity.marks(obs[[*new.values()]]).tolist(), strict=True)
             obs = Trail.see_each([trails[env] for env, _, _ in playing], obs)
-            new = {level: row for row, (_, level, _) in enumerate(playing) if level not in returns}
             if critic and new:
                 values = critic.q_values(obs[[*new.values()]]).max(axis=1).tolist()
                 returns |= zip(new, map(_Return, values), strict=True)
@@ -158,7 +160,8 @@ class Scorer:
                 if episode is None:
                     playing.append((env, level, seen))
                 else:
-                    yield level, episode._replace(achieved=env.achieved or None)
+                    achieved = env.achieved or None
+                    yield level, episode._replace(achieved=achieved, first=firsts[level])
                     start(env)
 
 

@@ -20,6 +20,7 @@ class Scoring:
     split: str | None = None
     random: float | None = None
     best: float | None = None
+    family: str | None = None
 
     def metric_for(self, has_success: bool) -> Metric:
         return self.metric or ("success" if has_success else "return")

@@ -1,7 +1,7 @@
 """The border between NumPy and TensorFlow: compiled calls, and weights as arrays."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -24,6 +24,7 @@ class Compiled:
         self._function, self._xla, self._any_rows = function, xla and uses_xla(), any_rows
         self._eager = tf.config.functions_run_eagerly()
         self._traces: dict[Any, Any] = {}
+        self._loan: tuple[Compiled, Mapping[int, tf.Tensor]] | None = None
         if not uses_xla():  # a run too short to repay XLA does not repay Grappler either
             tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
@@ -31,7 +32,23 @@ class Compiled:
         tensors = [tf.constant(array) for array in arrays]
         if self._eager:
             return self._function(*tensors)
-        return self.trace(*arrays)(*tensors)
+        if not self._loan:
+            return self.trace(*arrays)(*tensors)
+        lender, handles = self._loan
+        trace = lender.trace(*arrays)
+        theirs = trace.captured_inputs
+        trace.set_external_captures([handles.get(id(each), each) for each in theirs])
+        try:
+            return trace(*tensors)
+        finally:
+            trace.set_external_captures(theirs)
+
+    def borrow(self, lender: "Compiled", twins: Iterable[tuple[Any, Any]]) -> None:
+        """Runs the code of `lender`, the same function of other variables, and so compiles none.
+
+        `twins` pairs each of its variables with ours. Both must be called from one thread.
+        """
+        self._loan = lender, {id(plain(a).handle): plain(b).handle for a, b in twins}
 
     def trace(self, *arrays: Array) -> Any:
         """AutoGraph stays off: it rereads source files, so editing one would break a live run."""
@@ -75,7 +92,7 @@ class Batched:
         """`cells` is the number of places at which the function works in each row."""
         xla = xla and uses_xla()
         self._pads = xla and not tf.config.functions_run_eagerly()
-        self._function = Compiled(function, xla=xla, any_rows=not xla)
+        self.compiled = Compiled(function, xla=xla, any_rows=not xla)
         self._sizes = _PADDED_SIZES[: 2 if xla and cells > _FEW_CELLS else None]
 
     def __call__(self, *batches: Array) -> list[Array]:
@@ -93,7 +110,7 @@ class Batched:
         rows = len(batches[0])
         if self._pads and (size := next(size for size in self._sizes if size >= rows)) > rows:
             batches = [batch.take(np.arange(size), axis=0, mode="clip") for batch in batches]
-        return [np.array(output)[:rows] for output in self._function(*batches)]
+        return [np.array(output)[:rows] for output in self.compiled(*batches)]
 
 
 def means(gathered: Mapping[str, Sequence[Any]]) -> tf.Tensor:

@@ -51,7 +51,8 @@ class LearnedDynamics:
         self.members: list[WorldModel] = model.members if isinstance(model, Ensemble) else [model]
         """The models that predict rewards."""
         self.model(tf.zeros((1, *spec.shape), spec.dtype), tf.zeros(1, tf.int32))
-        self._sample = Batched(
+        self.xla = self.model.xla and (not memory or memory.xla)
+        self.sampler = Batched(
             lambda obs, action, seeds: self._drawn(obs, action, seeds[0]),
             xla=self.model.xla,
             cells=math.prod(spec.main.shape[:-1]),
@@ -65,7 +66,7 @@ class LearnedDynamics:
 
     def step(self, obs: Array, action: Array, rng: np.random.Generator) -> Outcome:
         seeds = rng.integers(2**30, size=(len(obs), 2), dtype=np.int32)
-        return Outcome(*self._sample(obs, action.astype(np.int32), seeds))
+        return Outcome(*self.sampler(obs, action.astype(np.int32), seeds))
 
     def _drawn(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """The memory takes in what was drawn as if it were real."""

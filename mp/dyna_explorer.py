@@ -1,13 +1,21 @@
 """A Dyna explorer passes observations through the model to fill the imagined buffer."""
 
+import numpy as np
+
 from ..agents.dyna import Dyna
+from ..specs import Transitions
 from .explorer import Explorer
 from .messages import Chunk, Collect, Imagine
 
 
 class DynaExplorer(Explorer):
     def get_ready(self) -> None:
-        self._compile_model(self.agent.config.rollouts_per_order)
+        agent, config = self.agent, self.agent.config
+        assert isinstance(agent, Dyna)
+        if config.learns_model and config.step_limit > config.learning_starts:
+            blank = Transitions.empty(agent.spec, config.rollouts_per_order).obs
+            if not agent.rolled_ahead(blank, 1, 0.0, np.random.default_rng(0)):
+                self._compile_model(config.rollouts_per_order)
 
     def work(self, task: Collect | Imagine) -> Chunk:
         agent = self.agent

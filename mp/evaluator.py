@@ -99,6 +99,7 @@ class Evaluator:
             start_return=float(earned.mean()),
             levels_left_out=sum(count - len(episodes) for episodes in greedy.values()),
             validation_levels_left_out=config.eval_episodes - validation["episodes"],
+            firsts={split: [e.first for e in episodes] for split, episodes in greedy.items()},
         )
 
     def close(self) -> None:

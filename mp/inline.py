@@ -75,7 +75,8 @@ class InlineRunner:
 
     def prepare(self, resume_from: Path | None, first_step: int) -> None:
         """Builds every role. Raises `UsageError` if one cannot be built. Touches no file."""
-        from .learner import prepare_agent  # late: these import TensorFlow
+        from ..agents.weights import share_code  # late: these import TensorFlow
+        from .learner import prepare_agent
         from .worker import Worker
 
         config, roles = self._config, workers(self._config)
@@ -91,6 +92,8 @@ class InlineRunner:
                 hello = Hello(name, role, 0)
                 self._workers[name] = Worker(hello, config, seed[name], lambda: self._beat())
             self._stack.callback(self._close, name)
+            if not config.schema.plugins:  # whose copies may differ in more than their weights
+                share_code(self._agent, self._workers[name].agent)
 
     def memory(self) -> int:
         return memory.in_use([])

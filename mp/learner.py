@@ -171,7 +171,10 @@ class Learner:
         while True:
             scores = self._recorder.log_scores(self._await("evaluator"))
             if not self._pool.jobs("evaluator"):
-                return scores
+                break
+        for split, firsts in scores.firsts.items():
+            scores.greedy[split]["seen"] = self._agent.familiarity.share(firsts)
+        return scores
 
     @property
     def _eval_clock(self) -> int:

@@ -96,6 +96,7 @@ class Scores(NamedTuple):
     levels_left_out: int = 0  # of every split, because their reset hung
     validation_levels_left_out: int = 0
     estimate: dict[str, Any] | None = None  # of the return, in a run that has no game
+    firsts: dict[str, list[int | None]] = {}  # noqa: RUF012  (of each episode in `greedy`)
 
 
 class Reply(NamedTuple):

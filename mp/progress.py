@@ -123,12 +123,16 @@ def _table(summary: Mapping[str, Any]) -> list[str]:
     planning, model = summary.get("eval_planning"), summary.get("model_eval", {})
     width = max(len(split) for split in (*summary["eval"], "split"))
     lines = [f"{'split':{width}}  success     return  episodes"]
+    if has_seen := any(each.get("seen") is not None for each in summary["eval"].values()):
+        lines[0] += "  starts seen"
     if model:
         lines[0] += "  model exact" if "exact" in model["train"] else "  model error"
     if planning:
         lines[0] += f"  planning {planning['budget']}: success     return"
     for split, scores in summary["eval"].items():
         line = f"{split:{width}}  {_scores(scores)}  {scores['episodes']:8d}"
+        if has_seen:
+            line += f"  {scores['seen']:11.1%}"
         if model:
             line += f"  {model[split].get('exact', model[split]['observation_error']):11.4f}"
         if planning:

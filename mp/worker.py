@@ -34,27 +34,27 @@ class Worker:
     ) -> None:
         """With a `context`, the env generator draws its levels."""
         self.hello, self.game = hello, open_game(config)
-        self._agent = make_actor(self.game, config, seed, beat)
+        self.agent = make_actor(self.game, config, seed, beat)
         levels = LevelSource(self.game, context)
         told = (context.note_reset, context.stuck_levels) if context else ()
         watch = Watch(config.stall_timeout, beat, *told)
         self.role: Any
         if hello.role == "evaluator":
             notebook = Notebook(context.channels.notes, context.delivered) if context else None
-            self.role = Evaluator(self.game, self._agent, levels, watch, notebook)
+            self.role = Evaluator(self.game, self.agent, levels, watch, notebook)
         else:
             kind = DynaExplorer if hello.role == "dyna" else Explorer
-            self.role = kind(self.game, self._agent, levels, seed, watch)
+            self.role = kind(self.game, self.agent, levels, seed, watch)
 
     @property
     def device(self) -> str:
-        return self._agent.policy.device
+        return self.agent.policy.device
 
     def carry_out(self, order: Order) -> Reply:
         """The first order always carries weights, so no worker acts on weights of its own."""
         started = time.perf_counter()
         if order.weights:
-            weights.load(self._agent, order.weights)
+            weights.load(self.agent, order.weights)
         result = self.role.work(order.task)
         return Reply(self.hello.worker, order.number, result, time.perf_counter() - started)
 

@@ -37,7 +37,7 @@ PLUGGABLE = ("method", "type_extractor", "world_model", "memory")
 """The settings that may name a class with settings of its own."""
 _RESERVED = (
     *("config", "help", "version", "file", "seeds", "parallel", "executor", "dry_run"),  # flags
-    *("ablate", "settled", "remembers", "state_spec", "init_path", "takes_replay"),
+    *("family", "ablate", "settled", "remembers", "state_spec", "init_path", "takes_replay"),
     *(
         "given",
         "references",

@@ -9,6 +9,7 @@ from dyna_dqn import api, seeds
 from dyna_dqn.agents.policy import Policy
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
+from dyna_dqn.envs.familiarity import Familiarity
 from dyna_dqn.experiments import saved_run
 from dyna_dqn.experiments.evaluate import scores as scorecard
 from dyna_dqn.main import main
@@ -107,13 +108,14 @@ def test_the_share_of_optimal_actions_counts_decisions():
 
     policy = Policy(game, fake_actor(game.spec, game.config))
     policy.greedy = act
-    assert scorecard.score(policy, 0, {}, [0])["optimal_actions"] == 1 - 1 / len(marks)
+    card = scorecard.score(policy, 0, {}, [0], Familiarity())
+    assert card["optimal_actions"] == 1 - 1 / len(marks)
 
 
 def test_the_table(run, capsys):
     assert main(["evaluate", str(run), "--splits", "train", "--episodes", "1"]) == 0
     cells = [cell.strip() for cell in capsys.readouterr().out.splitlines()[-1].split("|")]
-    assert cells[1:-1] == ["train", "1", "1.000 [0.207, 1.000]", "1.000", "-", "1.000"]
+    assert cells[1:-1] == ["train", "1", "1.000 [0.207, 1.000]", "1.000", "-", "1.000", "-"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -558,3 +559,21 @@ def test_unlike_seeds_and_an_unused_model_are_named_beside_the_scores(tmp_path, 
     assert main(["report", str(tmp_path)]) == 0
     said = capsys.readouterr().out
     assert "seeds of Dyna differ in lr" in said and "1 of the runs of Dyna hardly used" in said
+
+
+def test_each_family_has_its_own_iqm_and_each_score_its_starts_seen(report, tmp_path):
+    finals = {"A": ("near", 0.1), "B": ("far", 0.9), "C": ("near", 0.3), "D": (None, 0.6)}
+    for game, (family, final) in finals.items():
+        for seed in range(2):
+            file = write_run(tmp_path, "X", seed, final, game=game) / "summary.json"
+            summary = json.loads(file.read_text())
+            summary["eval"]["train"]["seen"] = None if (game, seed) == ("B", 0) else seed / 2
+            file.write_text(json.dumps(summary))
+        listed = manifest.Manifest("X", 0, game, "DQN_Dyna", "X", [0, 1], game)
+        manifest.write(file.parents[1], replace(listed, scoring=Scoring(family=family)))
+    assert [row["starts_seen"] for row in report("--splits", "train")] == [
+        *("0.25", "", "0.25", "0.25")
+    ]
+    rows = table(tmp_path / "report/families.csv")
+    assert {row["family"]: float(row["iqm"]) for row in rows} == {"near": 0.2, "far": 0.9}
+    assert "25%" in (tmp_path / "report/table.md").read_text()

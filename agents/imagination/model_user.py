@@ -3,11 +3,17 @@
 import math
 from functools import cached_property
 
-from ...specs import Transitions
+import numpy as np
+
+from ...models.dynamics import LearnedDynamics
+from ...models.rolling import Rolled, Roller
+from ...specs import Array, Transitions
 from ..agent import Agent, Equipment
 from . import rollout_epsilon
 from .model_learning import ModelLearning
 from .rearranging import Rearranger
+
+_ACTING_HOOKS = {"rollout_actions", "greedy_actions", "q_values"}
 
 
 class ModelUser(Agent):
@@ -55,6 +61,22 @@ class ModelUser(Agent):
     def rollout_epsilon(self) -> float:
         real = 0.0 if self.schedules.is_offline else self.counters.epsilon
         return rollout_epsilon.of(self.config, real)
+
+    def rolled_ahead(
+        self, starts: Array, horizon: int, epsilon: float, rng: np.random.Generator
+    ) -> Rolled | None:
+        """Returns every step of these rollouts, if one compiled call can make them."""
+        self.beat()
+        fits = len(starts) == self.config.rollouts_per_order and horizon <= self.config.horizon
+        return self._roller(starts, horizon, epsilon, rng) if fits and self._roller else None
+
+    @cached_property
+    def _roller(self) -> Roller | None:
+        model, policy = self.dynamics, self.policy
+        if type(model) is not LearnedDynamics or self.overridden_hooks() & _ACTING_HOOKS:
+            return None
+        compiles = model.xla and policy.xla
+        return Roller(policy, model, self.config.horizon) if compiles else None
 
     @cached_property
     def rearranger(self) -> Rearranger:

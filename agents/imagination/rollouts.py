@@ -20,12 +20,12 @@ PART = Part(
 
 
 class Rollouts:
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, count: int) -> None:
         self._spec = spec
         self._steps: list[Transitions] = []
-        self._parents = np.zeros(
-            0, int
-        )  # for each rollout that goes on, its place in the last step
+        self.going = np.arange(count)
+        """The rollouts that go on, by the places of their starts."""
+        self._parents = self.going  # and by their places in the last step
         self.dropped = 0
         """The steps that were stopped, or that the game could not have produced."""
 
@@ -51,4 +51,5 @@ class Rollouts:
             before.successor[parents] = before.size - parents + np.arange(step.size)
         self._steps.append(step)
         self._parents = np.flatnonzero(~step.terminated)
+        self.going = self.going[kept][self._parents]
         return step.next_obs[self._parents]

@@ -19,7 +19,7 @@ from ..saved_run import SavedRun, SavedRunSettings
 DESCRIPTION = """\
 Scores a checkpoint on fixed levels, with standard deviations and 95% intervals over episodes.
 The same command gives the same answer. With --plan_budget, planning is scored as well.
-The levels are held out from training, except those of Procgen's split `train`."""
+The levels' seeds are held out from training, except those of Procgen's split `train`."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ def evaluate(
     """Returns the scores under the keys that summary.json uses."""
     from ...envs import replays
     from ...envs.deadlines import Watch
+    from ...envs.familiarity import Familiarity
     from ...mp.game_checks import steps_of_a_copy
     from .scores import score
 
@@ -78,8 +79,12 @@ def evaluate(
         watch = Watch(saved.config.stall_timeout)
         replays.require_unchanging(saved.game, watch, steps, policy.scored(), to_states)
 
+    seen = Familiarity()
+    with saved.checkpoint.reading():
+        seen.restore(saved.checkpoint)
+
     def scores(budget: int) -> dict[str, Any]:
-        return {split: score(policy, budget, own, levels) for split, own in arguments.items()}
+        return {name: score(policy, budget, own, levels, seen) for name, own in arguments.items()}
 
     answer = {
         "game": saved.config.game,
@@ -137,11 +142,13 @@ def _table(title: str, cards: Mapping[str, Any]) -> str:
         hung = card["levels_left_out"]
         return str(card["episodes"]) + f" (!) {hung:,} more hung" * bool(hung)
 
-    header = ["Split", "Episodes", "Success", "Return", "SD of return", "Optimal actions"]
+    plain = {"return_std": "SD of return", "optimal_actions": "Optimal actions"}
+    plain["seen"] = "Starts seen"
+    header = ["Split", "Episodes", "Success", "Return", *plain.values()]
     rows = [
         [
             *(split, episodes(card), estimate(card, "success"), estimate(card, "return")),
-            *(number(card["return_std"]), number(card["optimal_actions"])),
+            *(number(card[name]) for name in plain),
         ]
         for split, card in cards.items()
     ]

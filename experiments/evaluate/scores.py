@@ -8,6 +8,7 @@ import numpy as np
 
 from ...agents.policy import Policy
 from ...envs.collection import Watch
+from ...envs.familiarity import Familiarity
 from ...envs.game import Arguments
 from ...envs.scoring import Scorer, summarise
 from ...specs import Array
@@ -15,7 +16,11 @@ from .. import statistics
 
 
 def score(
-    policy: Policy, budget: int, arguments: Arguments, levels: Sequence[int]
+    policy: Policy,
+    budget: int,
+    arguments: Arguments,
+    levels: Sequence[int],
+    familiarity: Familiarity,
 ) -> dict[str, Any]:
     """Returns the means of summary.json, and beside each its `_std` and `_interval`."""
     game, config, act = policy.game, policy.config, policy.scored(budget)
@@ -40,6 +45,7 @@ def score(
     returns, successes = [e.total_reward for e in episodes], [bool(e.success) for e in episodes]
     judged, several = card["success"] is not None, len(episodes) > 1
     return card | {
+        "seen": familiarity.share([episode.first for episode in episodes]),
         "levels_left_out": len(levels) - len(episodes),
         "success_std": float(np.std(successes, ddof=1)) if judged and several else None,
         "success_interval": list(statistics.proportion(successes)[1:]) if judged else None,

@@ -31,7 +31,7 @@ def load_results(folder: str | os.PathLike[str]) -> "pd.DataFrame":
     rows = [row for arm in arms for run in arm.finished for row in _rows(arm, run)]
     if not rows:
         raise UsageError(f"no run in {root} has finished")
-    scores = ("success", "normalised", "planning_success", "planning_return")
+    scores = ("success", "normalised", "planning_success", "planning_return", "starts_seen")
     return pd.DataFrame(rows).astype(dict.fromkeys(scores, float))
 
 
@@ -53,6 +53,7 @@ def _rows(group: Group, run: Record) -> Iterator[dict[str, Any]]:
             **{name: score.get(name) for name in ("success", "return", "episodes")},
             "normalised": None if final is None else group.scoring.normalise(final, metric),
             **{f"planning_{name}": planning.get(name) for name in ("success", "return")},
+            "starts_seen": score.get("seen"),
             "seeds_left_out": len(group.expected) - len(group.finished),
             "levels_left_out": run.levels_left_out(0, split),
             **costs,

@@ -156,7 +156,8 @@ def _share_scoring(groups: Sequence[Group]) -> Iterator[str]:
             group.scoring = next(iter(said.values()), Scoring())
         if len(set(said.values())) > 1:
             yield (
-                f"{game}: its arms were swept with different references, metrics or splits, "
+                f"{game}: its arms were swept with different references, metrics, splits or "
+                "families, "
                 f"and those of {next(iter(said))} are used for all"
             )
 

@@ -50,6 +50,12 @@ class Result:
         return [score[self.metric] for score in self.scores]
 
     @property
+    def seen(self) -> float | None:
+        """The mean share of first observations that training saw, if every run knows its own."""
+        shares = [run.budgets[0][self.split].get("seen") for run in self.runs]
+        return float(np.mean(shares)) if shares and None not in shares else None
+
+    @property
     def left_out(self) -> list[int]:
         """The seeds that should have a score here, and do not."""
         return sorted(self.group.expected - {run.seed for run in self.runs})

@@ -1,5 +1,6 @@
 """The tables that compare arms across games."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -26,6 +27,9 @@ def summaries(suites: Sequence[Suite]) -> Iterator[Table]:
         shown = estimates(list(suite.interquartile_means.values()))
         rows = [[names[a], span(suite.seeds(a)), iqm] for a, iqm in zip(names, shown, strict=True)]
         yield Table(f"{over}: normalised score", ["Arm", "Seeds a game", "IQM"], rows, 1, notes)
+        if families := suite.families:
+            rows = [[name, *estimates(list(own.values()))] for name, own in families.items()]
+            yield Table(f"{over}: IQM by family", ["Family", *names.values()], rows, 1, notes)
         if pairs := suite.improvements:
             shown = estimates(list(pairs.values()))
             rows = [[names[x], names[y], p] for (x, y), p in zip(pairs, shown, strict=True)]
@@ -44,13 +48,17 @@ def _means(suite: Suite, arm: str) -> list[str]:
 
 def files(suites: Sequence[Suite]) -> dict[str, str]:
     """Returns the text of each CSV file that has any rows, by name."""
-    rows: dict[str, list[dict[str, Any]]] = {"aggregate": [], "improvement": [], "profiles": []}
+    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for suite in suites:
         games = {"games": len(suite.games), "game_names": "; ".join(suite.games)}
         lacks = {arm: caveats.counts(suite.of(arm)) for arm in suite.scores}
         for arm, iqm in suite.interquartile_means.items():
             row = {"arm": arm, "runs": sum(suite.seeds(arm)), **_cells("iqm", iqm)}
             rows["aggregate"].append(row | games | lacks[arm])
+        for family, own in suite.families.items():
+            for arm, iqm in own.items():
+                row = {"family": family, "arm": arm, **_cells("iqm", iqm)}
+                rows["families"].append(row | games | lacks[arm])
         for (x, y), chance in suite.improvements.items():
             row = {"x": x, "y": y, **_cells("probability", chance), **games}
             for side, arm in (("x", x), ("y", y)):
@@ -60,7 +68,7 @@ def files(suites: Sequence[Suite]) -> dict[str, str]:
             for at, *share in zip(suite.thresholds, *profile, strict=True):
                 row = {"arm": arm, "score": at, **_cells("share_above", Estimate(*share))}
                 rows["profiles"].append(row | games | lacks[arm])
-    return {f"{name}.csv": markup.comma_separated(own) for name, own in rows.items() if own}
+    return {f"{name}.csv": markup.comma_separated(own) for name, own in rows.items()}
 
 
 def _cells(name: str, estimate: Estimate) -> dict[str, float]:

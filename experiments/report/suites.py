@@ -34,6 +34,22 @@ class Suite:
         return {arm: statistics.interquartile_mean(own) for arm, own in self.scores.items()}
 
     @cached_property
+    def families(self) -> dict[str, dict[str, Estimate]]:
+        """For each family that the sweep file names, each arm's IQM over its games."""
+        named = {result.group.game: result.group.scoring.family for result in self.results}
+        places: dict[str, list[int]] = {}
+        for place, game in enumerate(self.games):
+            if family := named[game]:
+                places.setdefault(family, []).append(place)
+        return {
+            family: {
+                arm: statistics.interquartile_mean([own[place] for place in members])
+                for arm, own in self.scores.items()
+            }
+            for family, members in places.items()
+        }
+
+    @cached_property
     def improvements(self) -> dict[tuple[str, str], Estimate]:
         """For each pair of arms, the chance that the first beats the second."""
         return {

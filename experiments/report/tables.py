@@ -16,7 +16,8 @@ from .wording import estimates, whole_number
 
 _KEY = (
     "Brackets hold 95% intervals over seeds, and IQM is the interquartile mean. Steps to a "
-    "threshold are the median over seeds, with how many seeds reached it."
+    "threshold are the median over seeds, with how many seeds reached it. Starts seen are the "
+    "scored episodes whose first observation training met."
 )
 
 
@@ -86,6 +87,10 @@ def _scores(results: Sequence[Result]) -> Table:
         + ([] if each.threshold is None else [_steps(each)])
         for each, mean, iqm in zip(ordered, means, iqms, strict=True)
     ]
+    if any(each.seen is not None for each in ordered):
+        header.append("Starts seen")
+        for row, each in zip(rows, ordered, strict=True):
+            row.append("-" if each.seen is None else f"{each.seen:.0%}")
     policy = f"planning with {first.budget} expansions" if first.budget else "greedy policy"
     title = f"{first.group.game}: final {first.metric}, {policy}"
     return Table(title, header, rows, 2, caveats.notes(results))
@@ -148,6 +153,7 @@ def _numbers(result: Result, varied: Sequence[str]) -> dict[str, Any]:
         **{name: result.cost(name) for name in COSTS},
         "seeds_with_curves": len(result.traces),
         "game_name": result.group.game,
+        "starts_seen": result.seen,
     }
     return columns.beside(row, columns.shared(result.runs, varied))
 
@@ -164,6 +170,7 @@ def _seed_rows(result: Result, varied: Sequence[str]) -> Iterator[dict[str, Any]
             "game_name": group.game,
             "levels_left_out": run.levels_left_out(result.budget, result.split),
             "left_out": None,
+            "starts_seen": run.budgets[0][result.split].get("seen"),
         }
         yield columns.beside(row, columns.shared([run], varied))
     for seed in result.left_out:

@@ -19,6 +19,7 @@ Choices = dict[str, list[Any]]
 
 PACKAGED = Path(__file__).resolve().parents[2] / "sweeps"
 _KEYS = ("seeds", "settings", "games", "arms", "tune")
+_NAMES = ("split", "family")
 _METRICS = ("success", "return")
 _REFERENCE = values.Declaration("a reference score", float, None)
 
@@ -171,7 +172,7 @@ def _read_games(node: yaml.Node, path: Path, schema: Schema) -> dict[str, GameEn
         )
     games = {}
     for position, (name, own, where) in enumerate(yaml_text.entries(node, path)):
-        settings = read_choices(own, path, schema, besides=("split", *_METRICS))
+        settings = read_choices(own, path, schema, besides=(*_NAMES, *_METRICS))
         with at(f"{where}:"):
             schema.parse("comments", name)
             if len(settings.setdefault("game", [schema.parse("game", name)[1]])) > 1:
@@ -183,11 +184,9 @@ def _read_games(node: yaml.Node, path: Path, schema: Schema) -> dict[str, GameEn
 def _read_scoring(node: yaml.Node, path: Path) -> Scoring:
     said: dict[str, Any] = {}
     for key, value, where in block(node, path):
-        if (name := values.canonical(key)) == "split":
+        if (name := values.canonical(key)) in _NAMES:
             with at(f"{where}:"):
-                said["split"] = values.Declaration(name, str, None).parse(
-                    yaml_text.raw_value(value)
-                )
+                said[name] = values.Declaration(name, str, None).parse(yaml_text.raw_value(value))
         elif name in _METRICS:
             if "metric" in said:
                 raise UsageError(f"{where}: a game is scored by success or by return, not both")
