@@ -144,7 +144,8 @@ class Config(
 
     def state_spec(self, observation: Spec) -> Spec:
         """Returns the form of what the agent reads."""
-        return observation.with_memory(self.size_memory * self.remembers)
+        last_action = self.last_action * observation.num_actions
+        return observation.with_memory(self.size_memory if self.remembers else last_action)
 
     @property
     def references(self) -> list[str]:

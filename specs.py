@@ -252,6 +252,10 @@ class States:
         """`obs` is what `action` led to. Where that is `START`, `states` is not read."""
         return obs
 
+    def of_logged(self, steps: "Transitions") -> "Transitions":
+        """Returns logged steps as replay takes them. It works any learned memory out itself."""
+        return self.spec.with_blank_memories(steps)
+
     def along(self, action: Array, obs: Array) -> Array:
         """Runs a memory from nothing along [windows, length, ...]. Returns a row a step."""
         raise NotImplementedError

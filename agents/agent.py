@@ -19,6 +19,7 @@ from ..models.q_network import QNetwork
 from ..replay.buffer import Replay
 from ..specs import Array, Dynamics, Spec, States, Stream, Transitions
 from .counters import Counters, RateLimiter
+from .training import resets
 from .training.schedules import Schedules
 
 
@@ -43,7 +44,7 @@ class Equipment:
     learning: LearningEquipment | None = None
     beat: Callable[[], None] = lambda: None
     """Tells whoever watches that a long piece of work is going on."""
-    remembering: Remembering | None = None
+    remembering: States | None = None
 
 
 class Agent:
@@ -60,7 +61,9 @@ class Agent:
         self.config, self.spec, self.rng = given.config, given.spec, given.rng
         self.policy, self.dynamics, self.beat = given.policy, given.dynamics, given.beat
         self.to_states = given.remembering or States(self.spec)
-        self.memory_cell = given.remembering.memory if given.remembering else None
+        self.memory_cell = (
+            self.to_states.memory if isinstance(self.to_states, Remembering) else None
+        )
         self.metrics = logger.MetricLogger()
         self.progress = 0.0
         """How far the run has come, from 0 to 1."""
@@ -119,6 +122,8 @@ class Agent:
     def _move_on(self) -> None:
         before, self.progress = self.progress, self.schedules.progress
         self.schedules.lower_epsilon(before)
+        if resets.is_due(self.config.resets, before, self.progress):
+            resets.reset(self.online, self.q_network(self.spec.observation, self.config))
 
     def take_chunk(self, transitions: Transitions, stream: Stream | None) -> None:
         """Observes a real chunk, and joins it to the one before, unless `observe` resized it."""

@@ -34,7 +34,7 @@ def fill(agent: DQN, game: Game, source: Checkpoint | None, beat: Callable[[], N
             before = agent.replay.added
             counters.logged_steps += chunk.size
             agent.familiarity.note(chunk.obs)
-            agent.observe(agent.spec.with_blank_memories(chunk))
+            agent.observe(agent.to_states.of_logged(chunk))
             if agent.replay.added - before != chunk.size:
                 raise UsageError("observe must store each logged step once")
             rewards.append(chunk.reward)
@@ -111,4 +111,7 @@ def _dataset(game: Game, *, held_out: bool) -> Iterator[Transitions]:
 
 def _replay_of(source: Checkpoint, game: Game) -> Iterator[Transitions]:
     with source.reading():
-        return Replay.holding(game.spec, source.under("replay/")).in_pieces()
+        stored = source.meta["config"]
+        has_action = stored.get("last_action") and stored["memory"] == "none"
+        spec = game.spec.with_memory(game.spec.num_actions) if has_action else game.spec
+        return map(spec.observed_steps, Replay.holding(spec, source.under("replay/")).in_pieces())

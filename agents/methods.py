@@ -12,11 +12,12 @@ from ..envs import Game
 from ..errors import UsageError
 from ..models import registry
 from ..models.dynamics import LearnedDynamics, ModelTrainer
+from ..models.last_action import LastAction
 from ..models.memory import Memory, Remembering
 from ..replay.buffer import Replay
 from ..replay.episodes import EpisodeReplay
 from ..settings import capacities, declared
-from ..specs import Dynamics
+from ..specs import Dynamics, States
 from .agent import Equipment, LearningEquipment
 from .dqn import DQN
 from .dyna import Dyna
@@ -59,7 +60,7 @@ def make_learner(game: Game, config: Config, seed: int) -> DQN:
         )
 
     real: Callable[..., Replay] = partial(Replay, local_forgetting=config.local_forgetting)
-    if remembering:
+    if isinstance(remembering, Remembering):
         windows: dict[str, Any] = {
             "episodes": config.memory_episodes,
             "window": config.memory_window,
@@ -80,14 +81,15 @@ def make_learner(game: Game, config: Config, seed: int) -> DQN:
     return agent
 
 
-def _remembering(game: Game, config: Config) -> Remembering | None:
+def _remembering(game: Game, config: Config) -> States | None:
     if not config.remembers:
-        return None
+        return LastAction(game.spec) if config.last_action else None
     cell = registry.load("memory", config.memory, Memory)(game.spec, config)
     return Remembering(cell, config.memory_window)
 
 
-def _dynamics(game: Game, config: Config, remembering: Remembering | None) -> Dynamics | None:
+def _dynamics(game: Game, config: Config, remembering: States | None) -> Dynamics | None:
     if config.learns_model:
-        return LearnedDynamics(game.spec, config, remembering.memory if remembering else None)
+        cell = remembering.memory if isinstance(remembering, Remembering) else None
+        return LearnedDynamics(game.spec, config, cell)
     return game.true_dynamics() if config.imagines else None

@@ -1,6 +1,7 @@
 """Every departure from the textbook. A new one is a file, a switch, and a line here."""
 
-from ..models import class_scale, memory
+from ..models import class_scale, last_action, memory
+from ..models.encoders import routes
 from ..models.heads import action_gap, balancing, dueling, huber, layer_norm, squashing, value_bins
 from ..models.world_models import ensemble
 from ..replay import forgetting, n_step, priorities, surprise
@@ -15,17 +16,17 @@ from .imagination import (
     uncertainty_cut,
 )
 from .targets import agreement, clipping, conservative, double_q
-from .training import averaging, lr_decay, normalization, real_finish, weight_decay
+from .training import averaging, lr_decay, normalization, real_finish, resets, weight_decay
 
 PARTS = (
-    *(memory.PART, normalization.PART, class_scale.PART, balancing.PART),
-    *(layer_norm.PART, dueling.PART),
+    *(memory.PART, last_action.PART, normalization.PART, class_scale.PART, routes.PART),
+    *(balancing.PART, layer_norm.PART, dueling.PART),
     *(waiting.PART, counts.PART, persistence.PART, planning.PART),
     *(rearranging.PART, rollout_epsilon.PART, uncertainty_cut.PART, pessimism.PART),
     *(rollouts.PART, ensemble.PART, surprise.PART, thinning.PART, forgetting.PART),
     *(priorities.REAL, priorities.IMAGINED, trust.PART, real_finish.PART),
     *(n_step.PART, double_q.PART, clipping.FLOOR, clipping.CEILING, action_gap.PART),
     *(squashing.PART, value_bins.PART, huber.PART, conservative.PART, agreement.PART),
-    *(weight_decay.PART, lr_decay.PART, averaging.PART),
+    *(weight_decay.PART, resets.PART, lr_decay.PART, averaging.PART),
 )
 """In the order in which they act."""

@@ -65,8 +65,8 @@ class Policy:
 
     def states(self, obs: Array, history: History) -> Array:
         """Returns the agent's states for stored observations."""
-        if not self.config.remembers:
-            return obs
+        if not (self.config.remembers or (self.config.last_action and history is not None)):
+            return self.agent.spec.state(obs)
         if history is None:
             raise UsageError(
                 f"this run has a memory ({self.config.memory}), so an observation alone is not "

@@ -77,6 +77,8 @@ class AtariGame(Game):
             super().preset(given, imagines=imagines)
             | scoring
             | {"clip_rewards": True, "eval_epsilon": 0.001 * self._is_100k}
+            # Controls act late, or stick. States of pixels would take too much room.
+            | {"last_action": self.spec.main.kind == "objects"}
         )
 
     def guess_kind(self, path: tuple[Any, ...], leaf: gym.Space[Any]) -> str:

@@ -44,7 +44,7 @@ class Trail:
         self._age = 0 if self._action == START else self._age + 1
         self._recent.append((self._action, obs.copy()))
         window = self._to_states.window
-        if self._age >= window and not (self._age - window) % (window // 2):
+        if self._age >= window > 0 and not (self._age - window) % (window // 2):
             actions, seen = map(np.array, zip(*self._recent, strict=True))
             actions[0] = START
             memory = self._to_states.along(actions.astype(np.int32)[None], seen[None])[-1]

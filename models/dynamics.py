@@ -30,11 +30,12 @@ class LearnedDynamics:
 
     def __init__(self, spec: Spec, config: Config, memory: Memory | None = None) -> None:
         kind = registry.load("world_model", config.world_model, WorldModel)
-        if memory and not kind.takes_context:
+        states = config.state_spec(spec)
+        if states.memory and not kind.takes_context:
             raise UsageError(
                 f"world_model: {config.world_model} cannot read a memory, which comes as more "
                 "columns of its `action`. If it can take those, set `takes_context = True`. "
-                "If not, give --memory none"
+                "If not, give --memory none --last_action 0"
             )
         seen, self.memory = spec.unmasked, memory
 
@@ -45,8 +46,8 @@ class LearnedDynamics:
 
         model = Ensemble(seen, config, member) if config.size_ensemble > 1 else member()
         self.model = MaskedModel(spec, config, model) if spec.masked else model
-        if memory:
-            spec = config.state_spec(spec)
+        if states.memory:
+            spec = states
             self.model = InformedModel(spec, config, self.model)
         self.members: list[WorldModel] = model.members if isinstance(model, Ensemble) else [model]
         """The models that predict rewards."""
@@ -71,10 +72,13 @@ class LearnedDynamics:
     def _drawn(self, obs: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """The memory takes in what was drawn as if it were real."""
         next_obs, *rest = self.model.sample(obs, action, seed)
-        if self.memory:
-            next_obs = tf.cast(next_obs, self.memory.spec.dtype)
-            before = apart(self.model.spec, obs)[1]
-            next_obs = together(next_obs, self.memory(before, action, next_obs))
+        if (spec := self.model.spec).memory:
+            next_obs = tf.cast(next_obs, spec.observation.dtype)
+            if self.memory:
+                kept = self.memory(apart(spec, obs)[1], action, next_obs)
+            else:
+                kept = tf.one_hot(action, spec.num_actions)
+            next_obs = together(next_obs, kept)
         return next_obs, *rest
 
 

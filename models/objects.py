@@ -26,6 +26,7 @@ class Scene:
         self.motion = columns[..., MOTION] if self.has_motion else tf.zeros_like(self.box)
         self.born = columns[..., BORN] if self.has_motion else tf.zeros_like(self.present)
         self.centre = self.box[..., :2] + self.box[..., 2:] / 2
+        self.velocity = self.motion[..., :2] + self.motion[..., 2:] / 2
         self.controlled = tf.cast(self.kind == CONTROLLED, tf.float32)
 
     def is_display(self) -> tf.Tensor:
@@ -43,8 +44,7 @@ class Scene:
     def own(self) -> tf.Tensor:
         """Each object's place, size and motion."""
         place, size = 2 * self.centre / self.sides - 1, self.box[..., 2:] / self.unit
-        growth = self.motion[..., 2:] / self.unit
-        velocity = self.motion[..., :2] / self.unit + growth / 2
+        growth, velocity = self.motion[..., 2:] / self.unit, self.velocity / self.unit
         changes = [tf.tanh(2 * velocity), tf.tanh(velocity / 3) * 2, tf.tanh(growth / 2)]
         return tf.concat([2 * place, tf.math.log1p(size) - 1, *changes, self.born[..., None]], -1)
 

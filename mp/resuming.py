@@ -15,9 +15,12 @@ _LIMITS = ("steps_stop", "steps_max", "episodes_max")
 _ENCODING = ("read_as", "action_mask")
 _Q_NETWORK = (
     *("type_extractor", "size_hidden", "layer_norm", "dueling"),
-    *("value_bins", "squash_values", "balance_inputs"),
+    *("value_bins", "squash_values", "balance_inputs", "routes"),
 )
-_OF_BOTH = ("normalize", "standardize_classes", "memory", "size_memory", "memory_window")
+_OF_BOTH = (
+    *("normalize", "standardize_classes"),
+    *("memory", "size_memory", "memory_window", "last_action"),
+)
 _MODEL = ("world_model", "size_model", "size_ensemble", "size_bottleneck", "gaussians")
 
 

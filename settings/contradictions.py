@@ -51,6 +51,11 @@ def refuse(known: Mapping[str, Any], schema: Schema) -> None:
             "Dyna* (learn_dyna_model 0) steps from an observation alone: give --memory none",
         ),
         (
+            "last_action learn_dyna_model",
+            lambda shown, learned: shown and imagines and not learned,
+            "Dyna* (learn_dyna_model 0) steps from an observation alone: give --last_action 0",
+        ),
+        (
             "memory local_forgetting",
             lambda memory, forgets: memory != "none" and forgets,
             "local_forgetting knows a place by its observation alone: give --memory none",

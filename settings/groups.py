@@ -142,12 +142,16 @@ class NetworkSettings:
         "impala or module:Class",
         reader=values.code,
     )
+    routes: int = setting(
+        0, "centred: maps of learned value that spread over the grid", least=0, most=16, off=0
+    )
     memory: str = setting(
         "none",
         "none, lru, gru or module:Class, for a partly hidden game",
         reader=_memory,
         off="none",
     )
+    last_action: bool = setting(False, "show Q and the model the action before", off=False)
     size_memory: int = setting(128, "numbers in the memory", least=4, most=8192, of="memory")
     size_hidden: int = setting(128, "units in each hidden layer", least=1, most=8192)
     layer_norm: bool = setting(True, "normalise the hidden layers", off=False)
@@ -185,6 +189,9 @@ class LearningSettings:
     )
     weight_decay: float = setting(
         0.0, "Q's matrices shrink by this times lr at each update", least=0, most=10, off=0.0
+    )
+    resets: int = setting(
+        0, "how often in the run Q's weights are partly reset", least=0, most=1000, off=0
     )
     gamma: float = setting(0.99, "the discount", least=0, most=1)
     double_q: bool = setting(True, "the online network picks the next action", off=False)

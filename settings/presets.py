@@ -115,7 +115,7 @@ OBJECTS: dict[str, Any] = {
     "size_batch_model": 32,
     "updates_per_step": 0.5,
     "model_updates_per_step": 0.25,
-    "model_settles": 10_000,
+    "model_settles": None,  # contacts are rare, and are still being learned at the end
     "model_warmup": 500,
     "horizon": 3,
     "rollouts_per_order": 256,
@@ -132,6 +132,7 @@ SCROLLING: dict[str, Any] = OBJECTS | {
     "type_extractor": "tiles",
     "world_model": "tiles",
     "size_model": 32,
+    "model_settles": 10_000,
     "gamma": 0.9,  # no view comes twice, so Q's maximum keeps picking luck, which adds up
     "persistence": 3,
 }
@@ -250,6 +251,7 @@ _RECENT_TARGET = {"target_every": 32}
 DECIDED = frozenset(
     {*GRID, *DISCRETE, *VECTOR, *PIXELS, *OBJECTS, *MAZE, *MEMORY, *_WITH_MEMORY["grid"], *VIEW}
     | {*OFFLINE, *ONLY_OFFLINE, *CHANGING, "size_buffer", "memory", "clip_rewards", "eval_epsilon"}
+    | {"last_action"}
 )
 """Every setting that some game's preset has."""
 
@@ -321,6 +323,8 @@ def chosen(of_game: Mapping[str, Any], spec: Spec, given: Mapping[str, Any]) -> 
     has_other_means = (given.get("frame_stack") or 1) > 1 or given.get("local_forgetting")
     if textbook or has_other_means or not given.get("learn_dyna_model", True):
         found["memory"] = "none"
+    if not given.get("learn_dyna_model", True):
+        found["last_action"] = False
     if given.get("memory", found.get("memory", "none")) != "none":
         found |= MEMORY | _WITH_MEMORY[spec.main.kind]
     elif given.get("phases"):

@@ -88,6 +88,8 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         yield _OF_THE_LEARNED_MODEL, "Dyna* (learn_dyna_model 0) learns no model"
     if config.world_model != "bottleneck" and ":" not in config.world_model:
         yield ("size_bottleneck",), f"the world model is {config.world_model}"
+    if config.type_extractor != "centred":
+        yield ("routes",), f"the encoder is {config.type_extractor}"
     if not config.imagined_share:
         unused = ("horizon", "epsilon_imagined", "uncertainty_limit", "prioritized_imagined")
         amounts = ("imagined_per_step", "rollouts_per_order", "size_buffer_imagined")
@@ -109,7 +111,9 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
     if not config.init_from:
         yield ("init_parts",), "there is no init_from"
     if config.remembers:
-        yield ("rearranged_starts",), "a state with a memory is never rearranged"
+        yield ("last_action",), "a memory takes in every action"
+    if config.remembers or config.last_action:
+        yield ("rearranged_starts",), "a state that is more than a grid is never rearranged"
     if config.value_bins:
         yield ("huber_delta", "huber_final"), "value_bins are learned by cross-entropy"
         yield ("action_gap",), "value_bins have no room for it"

@@ -92,11 +92,12 @@ def test_a_description_has_the_active_parts_with_their_values_and_no_others(desc
 def test_every_part_can_be_described_in_both_formats(describe):
     every = "--novelty .5 --persistence 3 --plan_explore 1 --plan_budget 4 --size_ensemble 2"
     every += " --rearranged_starts .5 --prioritized_model 1 --n_step 2 --squash_values 1"
-    every += " --normalize 1 --layer_norm 1 --dueling 1 --weight_decay .1"
+    every += " --normalize 1 --layer_norm 1 --dueling 1 --weight_decay .1 --resets 2"
     variants = (
         "--huber_delta 1",
         "--value_bins 11",
-        "--game MiniGrid-DoorKey-5x5-v0",
+        "--game MiniGrid-DoorKey-5x5-v0 --routes 1",
+        "--last_action 1",
         "--memory gru --standardize_classes 1",
         "--local_forgetting 4 --offline_updates 9 --init_from run --init_parts replay",
     )

@@ -10,6 +10,7 @@ from ...config import Config
 from ...specs import HEADINGS, Array, Spec, Transitions
 from . import controlled
 from .base import Encoder
+from .routes import Routes
 
 _REACH = 5  # cells from the centre to the rim
 _MANY_PLANES = 12  # with more, the rim is one cell nearer
@@ -48,6 +49,7 @@ class Centred(Encoder):
         self.studied = self.add_weight((), "zeros", trainable=False)  # steps
         # Whether each plane has been in several cells at once. The first is the grid's inside.
         self.crowded = self.add_weight((self._shown.sum() + 1,), "zeros", trainable=False)
+        self.routes = Routes(spec, config.routes) if config.routes else None
 
     def study(self, transitions: Transitions) -> None:
         """Looks only at a run's first steps, and the first object found stands.
@@ -91,12 +93,17 @@ class Centred(Encoder):
             view = tf.transpose(_window(view, place, reach), (0, 2, 1, 3))
         if spec.has_agent:
             heading = tf.reduce_max(numbers[0], axis=(0, 1)) - spec.first_agent_class
-            return tf.transpose(self._unpacked(_turned(view, heading), self._gains(view)))
-        seen = [self._unpacked(view, self._gains(view))]
-        seen += [tf.one_hot(*pair, axis=0) for pair in zip(places, sides, strict=True)]
-        if max(sides) > 2 * self._reach + 1:
-            unfound = tf.cast(tf.reduce_max(self.object) <= 0, tf.float32)
-            seen.append(self._unpacked(cells, unfound * self._gains(cells)))
+            seen = [self._unpacked(_turned(view, heading), self._gains(view))]
+        else:
+            heading, seen = 0 * places[0], [self._unpacked(view, self._gains(view))]
+            seen += [tf.one_hot(*pair, axis=0) for pair in zip(places, sides, strict=True)]
+            if max(sides) > 2 * self._reach + 1:
+                unfound = tf.cast(tf.reduce_max(self.object) <= 0, tf.float32)
+                seen.append(self._unpacked(cells, unfound * self._gains(cells)))
+        if self.routes is not None:
+            seen.append(
+                self.routes(numbers, tf.cast(self.object > 0, tf.float32), *places, heading)
+            )
         return tf.transpose(tf.concat(seen, axis=0))
 
     def _mass(self, numbers: tf.Tensor) -> tf.Tensor:

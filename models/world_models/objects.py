@@ -41,7 +41,10 @@ class ObjectModel(WorldModel):
 
 
 def _nearest(scene: Scene, own: tf.Tensor) -> list[tf.Tensor]:
-    """Returns each object's neighbours, nearest first, by the gap between their boxes."""
+    """Returns each object's neighbours, nearest first, by the gap between their boxes.
+
+    Contacts are too rare to learn geometry from, so it adds that gap, now and if both go on.
+    """
     slots, half = own.shape[1], scene.box[..., 2:] / 2
     gap = tf.add_n(
         [
@@ -62,6 +65,10 @@ def _nearest(scene: Scene, own: tf.Tensor) -> list[tf.Tensor]:
         )
         others -= chosen
         near = chosen @ theirs
-        offset = tf.reduce_sum(chosen, 2, True) * (near[..., :2] - scene.centre)
-        found += [*scene.offsets(offset)[:2], near[..., 2:]]
+        exists = tf.reduce_sum(chosen, 2, True)
+        offset, reach = exists * (near[..., :2] - scene.centre), exists * half + chosen @ half
+        ahead = offset + chosen @ scene.velocity - exists * scene.velocity
+        for each in (offset, ahead, tf.abs(ahead) - reach):
+            found += scene.offsets(each)[:2]
+        found += [scene.offsets(tf.abs(offset) - reach)[0], near[..., 2:]]
     return found

@@ -32,6 +32,8 @@ def estimate(config: Config, game: Game) -> dict[str, float]:
         row = imagined_row = saved_row = 2 * obs  # saving copies the buffer
     if config.remembers:  # only real replay stores bare observations
         imagined_row = 2 * config.state_spec(spec).nbytes
+    elif config.last_action:
+        row = imagined_row = saved_row = 2 * config.state_spec(spec).nbytes
     explorers = config.real_explorers + config.dyna_explorers
     in_flight = config.size_chunk * config.real_explorers
     in_flight += config.rollouts_per_order * config.horizon * config.dyna_explorers
