@@ -71,6 +71,8 @@ class Config(
         elif is_whole(given):
             resolved |= _as_it_was(given, {name: FIELDS[name] for name in ADDED})
         else:
+            if not schema.imagines(given.get("method", resolved["method"])):
+                resolved["num_explorers"] = 1  # as many as Dyna has for real steps
             resolved |= TEXTBOOK if given.get("preset") == "textbook" else {}
             resolved = {name: x for name, x in resolved.items() if name not in _OF_THE_GAME}
             vars(self)["_asked"] = given

@@ -1,7 +1,7 @@
 """The data that games, models, agents and processes exchange."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
@@ -69,6 +69,11 @@ class Spec:
     def of_parts(cls, parts: Sequence["Spec"], *, masked: bool = False) -> "Spec":
         size = sum(part.nbytes for part in parts)
         return cls("parts", (size,), parts[0].num_actions, parts=tuple(parts), masked=masked)
+
+    def in_replay_of(self, stored: Mapping[str, Any]) -> "Spec":
+        """Returns the form of the real rows of a run with those settings."""
+        has_action = stored.get("last_action") and stored["memory"] == "none"
+        return self.with_memory(self.num_actions) if has_action else self
 
     def with_memory(self, size: int) -> "Spec":
         """Returns the form of an agent's states: these observations, and `size` more numbers."""

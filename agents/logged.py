@@ -111,7 +111,5 @@ def _dataset(game: Game, *, held_out: bool) -> Iterator[Transitions]:
 
 def _replay_of(source: Checkpoint, game: Game) -> Iterator[Transitions]:
     with source.reading():
-        stored = source.meta["config"]
-        has_action = stored.get("last_action") and stored["memory"] == "none"
-        spec = game.spec.with_memory(game.spec.num_actions) if has_action else game.spec
+        spec = game.spec.in_replay_of(source.meta["config"])
         return map(spec.observed_steps, Replay.holding(spec, source.under("replay/")).in_pieces())

@@ -15,7 +15,6 @@ import subprocess
 from . import peers
 from .harness import NO_EVALUATION, ROOT, rate, train
 
-PACKAGES = ("stable-baselines3", "minigrid", "PyYAML")
 PAIRS = 3
 WARM_UP = 3000
 STEPS = {2: 12_000, 16: 40_000}  # by steps an update
@@ -23,7 +22,7 @@ STEPS = {2: 12_000, 16: 40_000}  # by steps an update
 
 def theirs(every: int, threads: int) -> float:
     numbers = map(str, (every, threads, WARM_UP, STEPS[every]))
-    command = [str(peers.python("sb3", *PACKAGES)), "-m", "benchmarks.sb3_peer", *numbers]
+    command = [str(peers.python("sb3", *peers.SB3)), "-m", "benchmarks.sb3_peer", *numbers]
     output = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
     return float(json.loads(output.splitlines()[-1]))
 
@@ -42,7 +41,7 @@ def ours(every: int) -> float:
 
 
 def main() -> None:
-    peers.python("sb3", *PACKAGES)
+    peers.python("sb3", *peers.SB3)
     threads = sorted({1, 2, os.cpu_count() or 1})
     for every in STEPS:
         _, best = max((theirs(every, count), count) for count in threads)

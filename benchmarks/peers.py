@@ -6,14 +6,17 @@ from pathlib import Path
 
 from .harness import ROOT
 
+SB3 = ("rl_zoo3==2.9.2", "minigrid", "minatar", "popgym", "psutil", "cloudpickle", "scipy")
+"""Stable-Baselines3 with its Zoo's settings, and what our games need."""
+
 
 def python(name: str, *packages: str) -> Path:
     """Returns the interpreter of .venv-NAME, which is made at first use."""
     folder = ROOT / f".venv-{name}"
     program, ready = folder / "bin" / "python", folder / "ready"
-    if not ready.exists():
+    if not ready.exists() or ready.read_text().split() != [*packages]:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         install = ("-m", "pip", "install", "--quiet", "torch==2.13.0", *packages)
         subprocess.run([program, *install], check=True)
-        ready.touch()
+        ready.write_text(" ".join(packages))
     return program

@@ -251,6 +251,8 @@ class Learner:
         else:
             assert isinstance(agent, Dyna)
             self._counters.dyna_env_steps += chunk.real_steps
+            if chunk.real_steps:
+                agent.familiarity.note(agent.spec.observed(chunk.transitions.obs))
             agent.observe_imagined(chunk.transitions, chunk.dropped)
         self._recorder.note_chunk(job)
         self._recorder.share_counters()

@@ -52,7 +52,8 @@ def check_game(config: Config) -> Game:
 
 def check_logged(config: Config, game: Game, folder: RunFolder, *, resumed: bool) -> int | None:
     """Reads all the logged steps. Returns the dataset's checksum, if there is one."""
-    facts = logged.check(game, in_order=config.remembers) if config.dataset else None
+    in_order = config.remembers or config.last_action
+    facts = logged.check(game, in_order=in_order) if config.dataset else None
     steps = facts.steps if facts else 0
     if config.takes_replay and not resumed:
         (source := open_checkpoint(config.init_path)).check_game(game.spec)

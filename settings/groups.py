@@ -409,7 +409,10 @@ class ProcessSettings:
     """Processes."""
 
     num_explorers: int = setting(
-        2, "all local explorers; half imagine, with at least one of each kind", least=0, free=True
+        2,
+        "all local explorers; half imagine, with at least one of each kind; 1 without a model",
+        least=0,
+        free=True,
     )
     num_dyna_explorers: int | None = setting(
         None, "how many of them imagine; None is half", least=0, free=True

@@ -5,12 +5,15 @@ import itertools
 import numpy as np
 import pytest
 
+from dyna_dqn import api
 from dyna_dqn.agents import logged, weights
 from dyna_dqn.agents.methods import make_learner
 from dyna_dqn.agents.policy import Policy
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
 from dyna_dqn.envs.collection import Collector
+from dyna_dqn.experiments.collect.episodes import from_replay
+from dyna_dqn.experiments.saved_run import SavedRun, SavedRunSettings
 from dyna_dqn.store import checkpoints
 
 SMALL = {"game": "CartPole-v1", "size_hidden": 8, "size_model": 8, "gaussians": 1, "n_step": 1}
@@ -61,3 +64,18 @@ def test_a_policy_takes_it_from_a_history_or_does_without(agent):
     assert policy.states(obs, [([obs[0], obs[0]], [0, 1])]).tolist() == [[1, 1, 1, 1, 0, 1]]
     assert policy.states(obs, None).tolist() == [[1, 1, 1, 1, 0, 0]]
     assert policy.act(obs).shape == (1,)
+
+
+@pytest.mark.slow
+def test_its_replay_becomes_a_dataset_whose_order_matters(tmp_path):
+    asked = {"game": "CartPole-v1", "method": "DQN", "last_action": True, "steps_stop": 200}
+    asked |= {"inline": True, "final_episodes": 1, "logdir": tmp_path}
+    run = api.train(asked).folder
+    rows = [*from_replay(SavedRun(str(run), SavedRunSettings()), None)]
+    assert sum(len(each.actions) for each in rows) == 200 and rows[0].seen[0].obs.shape == (4,)
+
+    obs, no = np.random.default_rng(0).uniform(-0.1, 0.1, (2, 9, 4)), np.zeros(9, bool)
+    columns = {"observations": obs[0], "next_observations": obs[1], "rewards": np.ones(9)}
+    np.savez(tmp_path / "x.npz", actions=no * 1, terminations=no, truncations=no, **columns)
+    with pytest.raises(api.UsageError, match="last_action"):
+        api.train(asked | {"dataset": tmp_path / "x.npz", "comments": "shuffled"})

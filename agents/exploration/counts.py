@@ -28,8 +28,9 @@ PART = Part(
     "without a gain. In a "
     "grid, phi is the controlled object's place and heading, and psi the cell that it faces, or "
     "else the four beside it. Both add which classes are in view, and carry over between levels. "
-    "Elsewhere both are the observation. Without a model, with a memory, or with more than "
-    f"{_MOST_ACTIONS_ASKED} actions, the first two counts are of (s, a), and the third term goes.",
+    "Elsewhere both are the observation. Without a model, with a memory or the last action, or "
+    f"with more than {_MOST_ACTIONS_ASKED} actions, the first two counts are of (s, a), and the "
+    "third term goes.",
     source="Thrun (1992). Efficient exploration in reinforcement learning. Technical report "
     "CMU-CS-92-102. The hashing is from Tang et al. (2017). #Exploration: a study of count-based "
     "exploration for deep reinforcement learning. NeurIPS.",

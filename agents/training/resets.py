@@ -26,7 +26,8 @@ def is_due(resets: int, before: float, progress: float) -> bool:
 
 
 def reset(network: QNetwork, fresh: QNetwork) -> None:
-    early = [network.encoder, *network.side_encoders, *network.hidden[:1], *network.norms[:1]]
+    early = [network.encoder, *network.side_encoders, *network.entries]
+    early += [*network.hidden[:1], *network.norms[:1]]
     kept = {id(weight) for layer in early for weight in layer.weights}
     for own, new in zip(network.trainable_weights, fresh.trainable_weights, strict=True):
         share = _KEPT * (id(own) in kept)

@@ -54,8 +54,8 @@ def _linked(steps: Transitions, in_order: bool) -> Transitions:
     if in_order and not (over | follows).all():
         raise UsageError(
             "dataset: some observations are not the next_observations of the row before, though "
-            "no episode ended there. A memory, and a simulator without a game, need whole "
-            "episodes in order: sort the rows, and mark each episode's end"
+            "no episode ended there. A memory, last_action, and a simulator without a game need "
+            "whole episodes in order: sort the rows, and mark each episode's end"
         )
     steps.truncated[:-1] |= ~over & ~follows
     steps.successor[:-1] = ~over & follows

@@ -64,7 +64,8 @@ def from_replay(saved: SavedRun, steps: int | None) -> Iterator[Logged]:
         raise UsageError(f"{saved.checkpoint.path} holds no replay")
     if (steps := steps or size) > size:
         raise UsageError(f"steps: that replay has only {size:,}")
-    replay = Replay.holding(game.spec, state)
+    spec = game.spec.in_replay_of(saved.checkpoint.meta["config"])
+    replay = Replay.holding(spec, state)
     successors, waiting = state["successor"], np.arange(size) < steps
     with closing(TrackedEnv(game, {})) as env:
         example = next(filter(None, (env.reset({"seed": seed}) for seed in itertools.count()))).obs
@@ -74,7 +75,7 @@ def from_replay(saved: SavedRun, steps: int | None) -> Iterator[Logged]:
             chain.append(row)
             waiting[row], row = False, row + int(successors[row])
         if chain:
-            rows = replay.get(np.array(chain))
+            rows = spec.observed_steps(replay.get(np.array(chain)))
             seen = _decoded(game, np.concatenate([rows.obs[:1], rows.next_obs]), example)
             actions = [*map(game.actions.own, rows.action.tolist())]
             yield Logged(seen, actions, rows.reward.tolist(), bool(rows.terminated[-1]))

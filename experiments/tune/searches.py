@@ -56,8 +56,8 @@ class Search:
         parts = {f"the range of {name}": str(each) for name, each in self.ranges.items()}
         parts |= {"the seeds": str(self.seeds), "the games": ", ".join(sorted(self.games))}
         for game, arm in self.games.items():
-            scoring = dataclasses.replace(self.scorings[game], split=None)
-            parts[f"the scoring of {game}"] = json.dumps(dataclasses.astuple(scoring))
+            own = self.scorings[game]
+            parts[f"the scoring of {game}"] = json.dumps([own.metric, None, own.random, own.best])
             for name, value in arm.settings.items():
                 if name not in self.ranges and (
                     name in _BUDGET or not self.schema.fields[name].free

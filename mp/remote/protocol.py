@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from ...specs import Weights
 from ..messages import Collect, Imagine, Reply
 
-VERSION = 5
+VERSION = 6
 """Raise this whenever a message, or anything inside one, changes."""
 
 ExplorerRole = Literal["explorer", "dyna"]
