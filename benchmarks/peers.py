@@ -6,8 +6,17 @@ from pathlib import Path
 
 from .harness import ROOT
 
-SB3 = ("rl_zoo3==2.9.2", "minigrid", "minatar", "popgym", "psutil", "cloudpickle", "scipy")
-"""Stable-Baselines3 with its Zoo's settings, and what our games need."""
+SB3 = (
+    "rl_zoo3==2.9.2",
+    "minigrid",
+    "minatar",
+    "popgym",
+    "psutil",
+    "cloudpickle",
+    "scipy",
+    "sbx-rl",
+)
+"""Stable-Baselines3 with its Zoo's settings, its JAX port, and what our games need."""
 
 
 def python(name: str, *packages: str) -> Path:

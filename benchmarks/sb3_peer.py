@@ -1,5 +1,6 @@
 """The other side of against_sb3.py. It runs in the peer's environment, and prints its steps/s."""
 
+import importlib
 import sys
 import time
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3 import DQN
 
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
@@ -22,9 +22,9 @@ def one_hot_game() -> gym.Env[Any, Any]:
     )
 
 
-def main(every: int, threads: int, warm_up: int, steps: int) -> None:
+def main(library: str, every: int, threads: int, warm_up: int, steps: int) -> None:
     torch.set_num_threads(threads)
-    agent = DQN(
+    agent = importlib.import_module(library).DQN(
         "MlpPolicy",
         one_hot_game(),
         buffer_size=100_000,
@@ -42,4 +42,4 @@ def main(every: int, threads: int, warm_up: int, steps: int) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(sys.argv[1], *map(int, sys.argv[2:]))

@@ -13,9 +13,11 @@ class DynaExplorer(Explorer):
         agent, config = self.agent, self.agent.config
         assert isinstance(agent, Dyna)
         if config.learns_model and config.step_limit > config.learning_starts:
-            blank = Transitions.empty(agent.spec, config.rollouts_per_order).obs
-            if not agent.rolled_ahead(blank, 1, 0.0, np.random.default_rng(0)):
-                self._compile_model(config.rollouts_per_order)
+            blank = Transitions.empty(agent.spec, config.rollouts_per_order)
+            rng = np.random.default_rng(0)
+            if agent.dynamics and not agent.rolled_ahead(blank.obs, 1, 0.0, rng):
+                for rows in (1, 64):
+                    agent.dynamics.step(blank.obs[:rows], blank.action[:rows], rng)
 
     def work(self, task: Collect | Imagine) -> Chunk:
         agent = self.agent

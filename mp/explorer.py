@@ -6,7 +6,7 @@ from .. import seeds
 from ..agents.dqn import DQN
 from ..envs import Game
 from ..envs.collection import Collector, Watch
-from ..specs import Array, Transitions
+from ..specs import Array
 from .env_generator import LevelSource
 from .messages import Chunk, Collect
 
@@ -34,17 +34,7 @@ class Explorer:
         self.collector.close()
 
     def get_ready(self) -> None:
-        """Compiles what choosing actions will need, while the learner compiles its updates."""
-        agent = self.agent
-        if agent.config.novelty and not agent.spec.memory:
-            self._compile_model(agent.config.envs_per_explorer * agent.spec.num_actions)
-
-    def _compile_model(self, most_rows: int) -> None:
-        agent, config = self.agent, self.agent.config
-        if agent.dynamics and config.learns_model and config.step_limit > config.learning_starts:
-            for rows in {1, min(most_rows, 64)}:
-                blank = Transitions.empty(agent.spec, rows)
-                agent.dynamics.step(blank.obs, blank.action, np.random.default_rng(0))
+        """Compiles what its work will need, while the learner compiles its updates."""
 
     def work(self, task: Collect) -> Chunk:
         return self.collect(task)._replace(metrics=self.agent.metrics.drain())
@@ -63,6 +53,8 @@ class Explorer:
             return agent.checked_actions("choose_actions", actions, obs)
 
         transitions, episodes = self.collector.collect(act, task.steps, task.episodes)
+        for way in agent.ways_to_explore:
+            way.learn(transitions)
         return Chunk(
             transitions, transitions.size, episodes, stream=self.collector.stream(transitions)
         )

@@ -14,7 +14,7 @@ from ..agents.counters import Every
 from ..agents.description import describe
 from ..agents.dqn import DQN
 from ..agents.dyna import Dyna
-from ..agents.exploration.counts import Counts
+from ..agents.exploration.novelty import Novelty
 from ..agents.markdown import markdown
 from ..agents.methods import make_learner
 from ..config import Config
@@ -235,9 +235,10 @@ class Learner:
         if not (self._config.novelty and len(agent.replay)):
             return None
         if agent.replay.added not in self._counted:
-            counts = Counts(agent.spec, self._config.novelty, agent.policy.encoder.focus)
+            counts = Novelty(agent.spec, self._config.novelty, agent.policy.encoder.focus)
             for steps in agent.replay.in_pieces():
                 counts.remember(steps.obs, steps.action)
+                counts.learn(steps)
                 self._beat()
             self._counted = {agent.replay.added: counts.visits}
         return self._counted[agent.replay.added]

@@ -52,6 +52,7 @@ VECTOR: dict[str, Any] = {
     "prioritized_model": True,
     "model_settles": 10_000,
     "persistence": 100,
+    "novelty": 0.95,
     "epsilon_unrewarded": 0.25,  # the greedy policy explores too, where Q starts too high
     "lr": 1.5e-3,
     "lr_final_share": 0.02,
@@ -251,13 +252,14 @@ _RECENT_TARGET = {"target_every": 32}
 DECIDED = frozenset(
     {*GRID, *DISCRETE, *VECTOR, *PIXELS, *OBJECTS, *MAZE, *MEMORY, *_WITH_MEMORY["grid"], *VIEW}
     | {*OFFLINE, *ONLY_OFFLINE, *CHANGING, "size_buffer", "memory", "clip_rewards", "eval_epsilon"}
-    | {"last_action"}
+    | {"last_action", "routes"}
 )
 """Every setting that some game's preset has."""
 
 _FEWEST_EXPLORING_STEPS = 5000  # over which epsilon falls, unless that is over half of the run
 _MANY_ACTIONS = 32
 _MOST_FOR_A_MIXTURE = 10_000  # cells times classes
+_LONGEST_FOR_ROUTES = 16  # cells on a side; their cost grows with its cube
 _PLAIN_MODELS = {"vector": "mlp", "discrete": "mlp", "grid": "grid", "pixels": "pixels"}
 _PLAIN_ENCODERS = {
     "vector": "mlp",
@@ -275,7 +277,7 @@ _BY_KIND: dict[Kind, dict[str, Any]] = {
 }
 # Where the best trial of a method without a model differed; see sweeps/tune_*.yaml.
 _WITHOUT_A_MODEL: dict[Kind, dict[str, Any]] = {
-    "grid": {"lr": 2.7e-3, "action_gap": 0.25, "novelty": 0.5},
+    "grid": {"lr": 2.7e-3, "action_gap": 0.25},
     "vector": {"lr": 1.7e-3, "action_gap": 0.5},
 }
 
@@ -319,6 +321,8 @@ def chosen(of_game: Mapping[str, Any], spec: Spec, given: Mapping[str, Any]) -> 
         found |= {"size_model": GRID["size_model"]} if model == "mixture" else _other_width(spec)
     if given.get("size_ensemble", 1) > 1 or given.get("uncertainty_limit") is not None:
         found["uncertainty_cut"] = True
+    if given.get("type_extractor", found.get("type_extractor")) == "centred":
+        found["routes"] = int(max(spec.main.shape[:2]) <= _LONGEST_FOR_ROUTES)
     textbook = given.get("preset") == "textbook"
     has_other_means = (given.get("frame_stack") or 1) > 1 or given.get("local_forgetting")
     if textbook or has_other_means or not given.get("learn_dyna_model", True):

@@ -1,21 +1,19 @@
 """Ways to explore."""
 
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from benchmarks.finite_games import Finite
 from dyna_dqn.agents.dqn import DQN
-from dyna_dqn.agents.exploration.counts import Counts
+from dyna_dqn.agents.exploration.novelty import Novelty
 from dyna_dqn.config import Config
 from dyna_dqn.envs import open_game
-from dyna_dqn.envs.collection import Collector
 from dyna_dqn.mp.env_generator import LevelSource
 from dyna_dqn.mp.explorer import Explorer
 from dyna_dqn.mp.messages import Collect
-from dyna_dqn.specs import Outcome, Spec
+from dyna_dqn.specs import Spec, Transitions
 from tests.agents import fake_actor
 
 SPEC = Spec("discrete", (1,), 5, (2,))
@@ -35,27 +33,55 @@ def test_novelty_tries_every_action_in_an_observation_before_any_again():
     assert len(np.unique(rounds, axis=0)) > 4
 
 
-def test_with_a_model_novelty_solves_mazes_far_sooner_than_chance():
-    game = open_game(Config(game="ProcMaze-v0"))
-
-    def episodes(novelty):
-        config = Config(game="ProcMaze-v0", novelty=novelty, envs_per_explorer=2)
-        agent = fake_actor(game.spec, config, game.true_dynamics())
-        agent.model_ready = True
-        collector = Collector(game, 2, ({"seed": n} for n in range(1000)).__next__)
-        return len(collector.collect(lambda obs: agent.choose_actions(obs, 1), 2000, 2000)[1])
-
-    assert episodes(1) > 2 * episodes(0)
+def explored(name, steps, epsilon=1, **settings):
+    config = Config(game=name, method="DQN", **settings)
+    game = open_game(config)
+    explorer = Explorer(game, fake_actor(game.spec, config, method=DQN), LevelSource(game), 0)
+    order = Collect(128, 128, epsilon)
+    return Transitions.join([explorer.work(order).transitions for _ in range(steps // 128)])
 
 
-@pytest.mark.parametrize(("reward", "chosen"), [(0, {1}), (-1, {1}), (1, {0, 1})])
-def test_an_ending_is_not_sought_as_something_new_unless_it_pays(reward, chosen):
-    def step(obs, action, rng):
-        return Outcome(obs + 1, reward * (action == 0), action == 0, 0 * action)
+def test_novelty_carries_over_to_new_mazes():
+    ours, chance = (explored("RandDistShift-v0", 3000, novelty=x).reward.sum() for x in (1, 0))
+    assert ours > 4 * max(chance, 1)
 
-    counts, obs = Counts(Spec("discrete", (1,), 2, (2,)), 1, None), np.zeros((50, 1), np.int32)
-    model = SimpleNamespace(step=step)
-    assert {*counts.least_visited(model, obs, np.random.default_rng(0))} == chosen
+
+def test_novelty_leads_over_known_ground():
+    """Chance would find this Deep Sea's treasure once in 10,240 steps."""
+    assert (explored("bsuite/deep_sea/0", 4000, novelty=1).reward > 0).sum() >= 5
+
+
+def step_to(following, reward, terminated):
+    column = partial(np.full, 1)
+    obs, no = np.zeros((1, 1), np.int32), column(False)
+    return Transitions(
+        obs, column(0), column(reward), obs + following, column(terminated), no, 0 * no
+    )
+
+
+@pytest.mark.parametrize(
+    ("following", "terminated", "worth"),
+    [(1, False, (0.5 + 0.1 / 2 + 0.9) / 2), (1, True, 0.5), (0, False, (0.5 + 0.95) / 2)],
+)
+def test_an_actions_worth_halves_and_then_moves_halfway_to_its_target(following, terminated, worth):
+    novelty, step = Novelty(SPEC, 1, None), step_to(following, 1.0, terminated)
+    novelty.remember(step.obs, step.action)
+    assert novelty.visits[1:].tolist() == [[1], [0.5]]
+    novelty.learn(step)
+    assert novelty.visits[2] == pytest.approx([worth])
+
+
+def test_novelty_does_not_prefer_an_ending_that_pays():
+    taken = explored(partial(Finite, "Gamble", "discrete"), 2000, novelty=1).action
+    assert taken.mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_novelty_lets_an_action_be_kept_up_where_nothing_comes_twice():
+    config = Config(game="MountainCar-v0", method="DQN", envs_per_explorer=64, persistence=3)
+    agent, rng = fake_actor(open_game(config).spec, config, method=DQN), np.random.default_rng(0)
+    taken = np.array([agent.choose_actions(rng.random((64, 2), "f4"), 1) for _ in range(200)])
+    assert config.novelty
+    assert (taken[1:] != taken[:-1]).mean() == pytest.approx(2 / 3 * 49 / 66, abs=0.02)
 
 
 def test_persistence_keeps_an_action_up_for_as_long_as_its_odds_say():
@@ -77,7 +103,7 @@ def test_an_action_is_not_kept_up_beyond_its_episode():
 
 def test_each_class_has_counts_of_its_own():
     spec, rng = Spec("discrete", (1,), 2, (8,)), np.random.default_rng(0)
-    novelty, obs = Counts(spec, 1, focus=None), np.arange(8, dtype=np.int32)[:, None]
+    novelty, obs = Novelty(spec, 1, focus=None), np.arange(8, dtype=np.int32)[:, None]
     novelty.remember(obs, obs[:, 0] % 2)
     for _ in range(10):
-        assert novelty.least_tried(obs, rng).tolist() == [1, 0] * 4
+        assert novelty.most_novel(obs, rng).tolist() == [1, 0] * 4

@@ -219,13 +219,13 @@ def test_a_resumed_explorer_counts_on_from_the_steps_in_replay(tmp_path):
     assert all(getattr(order.task, "visits", None) is None for order in first.orders)
     rig = Rig(tmp_path, resume=True, steps_stop=2000, novelty=1).run()
     (told,) = [o.task for o in rig.orders if getattr(o.task, "visits", None) is not None]
-    assert told.visits[1].sum() == 3 * 1000  # three counts a step
+    assert told.visits[1].sum() == 1000
 
     actor = fake_learner(rig.game.spec, rig.agent.config)
     with closing(Explorer(rig.game, actor, LevelSource(rig.game, None), 0)) as explorer:
         explorer.collect(told._replace(steps=1, episodes=1, epsilon=1.0))
     seen = first.agent.replay.get(np.arange(100)).obs
-    assert actor.ways_to_explore[0].least_tried(seen, actor.rng).tolist() == [1] * 100
+    assert actor.ways_to_explore[0].most_novel(seen, actor.rng).tolist() == [1] * 100
 
 
 def test_without_saved_replay_there_is_a_pause_and_no_burst(tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...specs import Array, Dynamics, Spec
+from ...specs import Array, Dynamics, Spec, Transitions
 
 
 def epsilon_greedy(
@@ -58,6 +58,9 @@ class Way:
 
     def remember(self, obs: Array, actions: Array) -> None:
         """Sees the actions that were taken."""
+
+    def learn(self, steps: Transitions) -> None:
+        """Sees how those went, a chunk at a time."""
 
     def recall(self, visits: Array) -> None:
         """Takes the counts of the steps that were made before this explorer started."""

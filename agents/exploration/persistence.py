@@ -13,7 +13,8 @@ PART = Part(
     line="repeat an exploring action for n <= {persistence} steps, with odds of 1 / n^2",
     equation=r"P(n) \propto n^{-2}, \quad 1 \le n \le n_{\max}",
     text="An exploring action lasts n steps, so most are brief and a few go far. It ends early "
-    "with its episode, or where it is masked.",
+    "with its episode, or where it is masked. Counts, where there are any, choose in its place "
+    "while it lasts.",
     source="Dabney, Ostrovski and Barreto (2021). Temporally-extended epsilon-greedy exploration. "
     "ICLR.",
     symbols={"persistence": r"n_{\max}"},

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from ...config import Config
 from ...specs import Array, Spec
-from .counts import Counts
 from .epsilon_greedy import Way
+from .novelty import Novelty
 from .persistence import Persistence
 from .planning import Planning
 
@@ -13,9 +13,9 @@ from .planning import Planning
 def of(
     config: Config, spec: Spec, q_values: Callable[[Array], Array], focus: Callable[[Array], Array]
 ) -> Iterator[Way]:
-    if config.novelty:
-        yield Counts(spec, config.novelty, focus)
     if config.persistence > 1:
         yield Persistence(spec, config.envs_per_explorer, config.persistence)
+    if config.novelty:
+        yield Novelty(spec, config.novelty, focus)
     if config.plan_explore:
         yield Planning(spec, q_values, config.plan_budget, config.gamma)
