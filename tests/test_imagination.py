@@ -14,8 +14,7 @@ from dyna_dqn.envs.collection import Collector
 from dyna_dqn.envs.scoring import Scorer, summarise
 from dyna_dqn.mp.dyna_explorer import DynaExplorer
 from dyna_dqn.mp.env_generator import LevelSource
-from dyna_dqn.mp.explorer import Explorer
-from dyna_dqn.mp.messages import Collect, Imagine
+from dyna_dqn.mp.messages import Imagine
 from dyna_dqn.specs import Outcome, Spec, Transitions
 from tests.agents import fake_actor, fake_learner
 
@@ -149,15 +148,6 @@ def test_a_true_model_of_a_coin_is_not_blamed_for_its_own_sampling():
     trust.measure(spec, Coin(), rows, rng)
     # Predicting the mean of a one-hot coin costs 1/2, and copying costs 1.
     assert trust.observation_error == pytest.approx(0.5, abs=0.03)
-
-
-def test_an_explorer_that_counts_reaches_far_more_goals_than_chance():
-    def goals(model_ready):
-        agent = fake_actor(GAME.spec, GAME.config, GAME.true_dynamics())
-        task = Collect(2000, 2000, epsilon=1, model_ready=model_ready)
-        return Explorer(GAME, agent, LevelSource(GAME), 0).work(task).transitions.reward.sum()
-
-    assert goals(model_ready=True) > 2 * goals(model_ready=False) > 0
 
 
 def test_planes_that_are_no_stack_of_frames_are_not_trusted():

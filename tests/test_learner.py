@@ -225,7 +225,7 @@ def test_a_resumed_explorer_counts_on_from_the_steps_in_replay(tmp_path):
     with closing(Explorer(rig.game, actor, LevelSource(rig.game, None), 0)) as explorer:
         explorer.collect(told._replace(steps=1, episodes=1, epsilon=1.0))
     seen = first.agent.replay.get(np.arange(100)).obs
-    assert actor.ways_to_explore[0].most_novel(seen, actor.rng).tolist() == [1] * 100
+    assert actor.ways_to_explore[-1].most_novel(seen, actor.rng).tolist() == [1] * 100
 
 
 def test_without_saved_replay_there_is_a_pause_and_no_burst(tmp_path):

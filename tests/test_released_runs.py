@@ -93,7 +93,7 @@ def test_after_an_upgrade_the_same_command_resumes_it(run, upgraded, tmp_path, t
     assert np.isin(old["optimizer"], new["optimizer"]).all()
     summaries = (path / "summary.json" for path in (folder, run / "DQN_Dyna/default/0"))
     ours, theirs = (json.loads(path.read_text())["eval"] for path in summaries)
-    assert ours["train"] == pytest.approx(theirs["train"])
+    assert ours["train"] == pytest.approx(theirs["train"] | {"seen": None})
 
 
 @pytest.mark.parametrize("game", FIRST_GAMES)

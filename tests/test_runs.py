@@ -32,7 +32,7 @@ def test_a_run_learns_is_found_finished_extends_and_seeds_another(tmp_path, tens
     assert summary["status"] == "finished"
     assert summary["real_steps"] == len(ledger.read_text()) == 1500
     assert summary["imagined_steps"] > 1500
-    assert summary["eval"] == {"train": {"success": 1.0, "return": 1.0, "episodes": 10}}
+    assert summary["eval"] == {"train": {"success": 1.0, "return": 1.0, "episodes": 10, "seen": 1}}
     assert summary["model_eval"]["train"]["exact"] > 0.95
     assert set(TAGS) <= tensorboard_steps(run.folder).keys()
     assert "tensorboard --logdir" in run.output

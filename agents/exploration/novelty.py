@@ -99,7 +99,8 @@ class Novelty(Way):
         """Returns [tables, batch]: where each observation is kept, and a grid's surroundings."""
         views = [self._spec.observed(obs)]
         views += [self._surroundings(obs)] if self._spec.main.kind == "grid" else []
-        return np.array([_hashes(view, salt) for salt, view in enumerate(views)]) % len(self._tried)
+        count = len(self._tried)
+        return np.array([_hashes(view, salt) % count for salt, view in enumerate(views)])
 
     def _surroundings(self, obs: Array) -> Array:
         main, grids, rows = self._spec.main, self._spec.split(obs)[0], np.arange(len(obs))
