@@ -57,7 +57,7 @@ class Novelty(Way):
 
     def remember(self, obs: Array, actions: Array) -> None:
         taken = self._slots(obs), actions
-        worth = np.where(self._tried[taken] > 0, self._worth[taken], 1)
+        worth = self._worth_at(taken)
         worth[_OBSERVATION] /= 2
         self._worth[taken] = worth
         np.add.at(self._tried, taken, 1)
@@ -92,8 +92,11 @@ class Novelty(Way):
 
     def _values(self, slots: Array, obs: Array) -> Array:
         """Returns [tables, batch, actions], with 0 for a masked action."""
-        values = np.where(self._tried[slots] > 0, self._worth[slots], 1)
-        return np.asarray(values * self._spec.legal_actions(obs))
+        return np.asarray(self._worth_at(slots) * self._spec.legal_actions(obs))
+
+    def _worth_at(self, index: Array | tuple[Array, Array]) -> Array:
+        """What was never tried is worth 1."""
+        return np.where(self._tried[index] > 0, self._worth[index], 1)
 
     def _slots(self, obs: Array) -> Array:
         """Returns [tables, batch]: where each observation is kept, and a grid's surroundings."""

@@ -56,7 +56,7 @@ class Search:
         parts = {f"the range of {name}": str(each) for name, each in self.ranges.items()}
         parts |= {"the seeds": str(self.seeds), "the games": ", ".join(sorted(self.games))}
         for game, arm in self.games.items():
-            own = self.scorings[game]
+            own = self.scorings[game]  # stored studies have this list, with None for the split
             parts[f"the scoring of {game}"] = json.dumps([own.metric, None, own.random, own.best])
             for name, value in arm.settings.items():
                 if name not in self.ranges and (
