@@ -1,6 +1,7 @@
 """The Q-network: an encoder, dense layers, and a scalar or categorical head."""
 
 import math
+import threading
 
 import tensorflow as tf
 from keras import layers
@@ -64,13 +65,16 @@ class QNetwork(layers.Layer):
                 self.to_scale(tf.constant([config.return_min, config.return_max]))
             )
             self.bins = tf.linspace(low, high, config.value_bins)
+        self._latest = threading.local()
         self(tf.zeros((1, *self.state_spec.shape), self.state_spec.dtype))
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         """The layers build themselves in the first call."""
 
     def call(self, obs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.outputs(self.features(obs))
+        outputs = self.outputs(self.features(obs))
+        self._latest.obs, self._latest.outputs = obs, outputs
+        return outputs
 
     def outputs(self, features: tf.Tensor) -> tf.Tensor:
         """The heads: [batch, size_hidden] -> [batch, actions, bins]."""
@@ -87,6 +91,11 @@ class QNetwork(layers.Layer):
     def q_values(self, obs: tf.Tensor) -> tf.Tensor:
         """Returns [batch, actions], in the units of the return. Masked actions get `ILLEGAL`."""
         return self.narrowed(self.values(self(obs)), obs)
+
+    def latest_q_values(self, obs: tf.Tensor) -> tf.Tensor:
+        """`q_values` from the latest pass, if it was on `obs`. XLA shares no pass with a loop."""
+        outputs = self._latest.outputs if getattr(self._latest, "obs", None) is obs else self(obs)
+        return self.narrowed(self.values(outputs), obs)
 
     def narrowed(self, values: tf.Tensor, obs: tf.Tensor) -> tf.Tensor:
         """Undoes the action gap, which puts each action 1 / (1 - gap) times as far behind."""
@@ -143,7 +152,8 @@ class QNetwork(layers.Layer):
             pairs = zip(self.entries, (x, *others), strict=True)
             x = tf.concat([entry(part) for entry, part in pairs], axis=1)
         if memory is not None:
-            x = tf.concat([x, standardised(memory)], axis=1)
+            # An encoder may work with the batch last, and the compiler then undoes both turns.
+            x = tf.transpose(tf.concat([*map(tf.transpose, (x, standardised(memory)))], axis=0))
         for depth, dense in enumerate(self.hidden):
             x = rectified(self.norms[depth](dense(x)) if self.norms else dense(x))
         return x

@@ -82,8 +82,6 @@ class QUpdate:
                 assert self._memory
                 obs, next_obs = self._memory.filled(batch.obs, batch.next_obs, histories)
                 batch = batch._replace(obs=obs, next_obs=tf.stop_gradient(next_obs))
-        # The compiler shares this pass with the loss's.
-        behind = regret(self._online.q_values(batch.obs), batch.action)
         with logger.gathering() as logged:
             target = _shaped("td_target", self._td_target(batch), batch.reward.shape)
             with tape:
@@ -91,6 +89,7 @@ class QUpdate:
                 _shaped("loss, as its first value,", loss, ())
                 loss = sum(self._online.losses, loss)  # an encoder's regularisers
         error = tf.abs(_shaped("loss, as its second value,", error, batch.reward.shape))
+        behind = regret(self._online.latest_q_values(batch.obs), batch.action)
         gradients = tape.gradient(loss, self._trainable)
         self.optimizer.apply(gradients, self._trainable)
         norm = tf.linalg.global_norm(gradients)
