@@ -43,4 +43,4 @@ class MinAtarGame(Game):
         return _Episodes(super().build(limit | arguments))
 
     def preset(self, given: Mapping[str, Any], *, imagines: bool) -> dict[str, Any]:
-        return super().preset(given, imagines=imagines) | {"gamma": 0.99}
+        return super().preset(given, imagines=imagines) | {"gamma": 0.97}
