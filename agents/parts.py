@@ -5,7 +5,7 @@ from ..models.encoders import routes
 from ..models.heads import action_gap, balancing, dueling, huber, layer_norm, squashing, value_bins
 from ..models.world_models import ensemble
 from ..replay import forgetting, n_step, priorities, surprise
-from .exploration import novelty, persistence, planning, waiting
+from .exploration import novelty, optimism, persistence, planning, waiting
 from .imagination import (
     pessimism,
     rearranging,
@@ -21,7 +21,7 @@ from .training import averaging, lr_decay, normalization, real_finish, resets, w
 PARTS = (
     *(memory.PART, last_action.PART, normalization.PART, class_scale.PART, routes.PART),
     *(balancing.PART, layer_norm.PART, dueling.PART),
-    *(waiting.PART, persistence.PART, novelty.PART, planning.PART),
+    *(waiting.PART, persistence.PART, novelty.PART, optimism.PART, planning.PART),
     *(rearranging.PART, rollout_epsilon.PART, uncertainty_cut.PART, pessimism.PART),
     *(rollouts.PART, ensemble.PART, surprise.PART, thinning.PART, forgetting.PART),
     *(priorities.REAL, priorities.IMAGINED, trust.PART, real_finish.PART),

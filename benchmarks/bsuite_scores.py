@@ -23,7 +23,13 @@ from dyna_dqn import api, seeds
 
 from .harness import NO_EVALUATION
 
-SETTINGS = {"memory": "lru", "inline": True, "save_replay": False, "steps_stop": 10**7}
+SETTINGS = {
+    **{"inline": True, "save_replay": False, "steps_stop": 10**7},
+    **{"memory": "lru", "memory_window": 128},  # the longest cue is held for 100 steps
+    # Every training episode is scored, so learning starts soon and little is left to chance.
+    **{"learning_starts": 200, "size_chunk": 64},
+    **{"epsilon_final": 0.005, "epsilon_share": 0.02, "optimism": 1.0},
+}
 _REPEATED = ("bandit", "catch", "mountain_car", "cartpole")
 _GRADED = (
     *("deep_sea", "deep_sea_stochastic", "cartpole_swingup", "discounting_chain"),

@@ -232,7 +232,7 @@ class Learner:
     def _visits(self) -> Array | None:
         """An explorer that is resumed, restarted or joins late counts on from what replay holds."""
         agent = self._agent
-        if not (self._config.novelty and len(agent.replay)):
+        if not ((self._config.novelty or self._config.optimism) and len(agent.replay)):
             return None
         if agent.replay.added not in self._counted:
             counts = Novelty(agent.spec, self._config.novelty, agent.policy.encoder.focus)

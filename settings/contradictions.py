@@ -124,6 +124,11 @@ def refuse(known: Mapping[str, Any], schema: Schema) -> None:
             lambda explore, budget: explore and not budget,
             "plan_explore needs a plan_budget",
         ),
+        (
+            "plan_explore optimism",
+            lambda explore, optimism: explore and optimism,
+            "plan_explore and optimism would both replace the greedy action: give one",
+        ),
     )
     for names, is_broken, message in rules:
         if known.keys() >= {*names.split()} and is_broken(*map(known.get, names.split())):

@@ -263,6 +263,9 @@ class LearningSettings:
     novelty: float = setting(
         0.0, "the share of exploring actions that go by visit counts", least=0, most=1, off=0.0
     )
+    optimism: float = setting(
+        0.0, "the return that an untried action is hoped to add", least=0, off=0.0
+    )
     persistence: int = setting(
         1, "the most steps for which an exploring action is kept up", least=1, most=10_000, off=1
     )

@@ -19,7 +19,7 @@ _OF_THE_LEARNED_MODEL = (
 )
 _OF_PROCESSES = ("gpu_explorer", "gpu_evaluator", "env_pipeline", "max_restarts")
 HOOKS = {
-    "choose_actions": ("novelty", "persistence", "plan_explore"),
+    "choose_actions": ("novelty", "optimism", "persistence", "plan_explore"),
     "td_target": ("double_q", "return_min", "return_max"),
     "loss": ("huber_delta", "huber_final", "conservative", "conservative_least"),
     "rollout_starts": ("rearranged_starts",),
@@ -106,7 +106,7 @@ def _ignored(config: Any) -> Iterator[tuple[tuple[str, ...], str]]:
     if not (config.uncertainty_cut and config.imagined_share and config.learn_dyna_model):
         yield ("pessimism",), "no rollout is cut for its uncertainty"
     if not config.steps_stop:
-        acting = ("novelty", "persistence", "plan_explore")
+        acting = HOOKS["choose_actions"]
         yield (*acting, "epsilon_unrewarded", "learning_starts"), "the run takes no real step"
     if not config.init_from:
         yield ("init_parts",), "there is no init_from"

@@ -22,7 +22,7 @@ ADDED = frozenset(
         *("memory", "size_memory", "memory_episodes", "memory_window"),
         *("phases", "dataset", "offline_updates", "conservative", "pessimism", "init_parts"),
         *("conservative_least", "local_forgetting", "accept_edits", "reading", "reading_steps"),
-        *("weight_decay", "resets", "routes", "last_action"),
+        *("weight_decay", "resets", "routes", "last_action", "optimism"),
     )
 )
 """The settings that the first release's config.yaml lacks. Each new setting belongs here."""

@@ -51,6 +51,20 @@ def test_novelty_leads_over_known_ground():
     assert (explored("bsuite/deep_sea/0", 4000, novelty=1).reward > 0).sum() >= 5
 
 
+def test_optimism_explores_without_epsilon():
+    found = explored("bsuite/deep_sea/0", 4000, epsilon=0, novelty=0, optimism=1).reward > 0
+    assert found.sum() >= 5
+
+
+@pytest.mark.parametrize(("optimism", "taken"), [(0.3, [0, 0, 0]), (0.5, [0, 1, 0])])
+def test_optimism_adds_its_share_of_the_bonus_to_q(optimism, taken):
+    """Action 0 leads by 0.24, and its bonus halves each time that it is taken."""
+    config = Config(method="DQN", envs_per_explorer=1, novelty=0, optimism=optimism)
+    agent = fake_actor(SPEC, config, method=DQN)
+    agent.q_values = lambda obs: np.array([[0.24, 0, -1, -1, -1]])
+    assert [agent.choose_actions(np.int32([[0]]), 0)[0] for _ in taken] == taken
+
+
 def step_to(following, reward, terminated):
     column = partial(np.full, 1)
     obs, no = np.zeros((1, 1), np.int32), column(False)

@@ -97,7 +97,7 @@ def test_every_part_can_be_described_in_both_formats(describe):
         "--huber_delta 1",
         "--value_bins 11",
         "--game MiniGrid-DoorKey-5x5-v0 --routes 1",
-        "--last_action 1",
+        "--last_action 1 --optimism 1 --plan_explore 0",
         "--memory gru --standardize_classes 1",
         "--local_forgetting 4 --offline_updates 9 --init_from run --init_parts replay",
     )

@@ -45,7 +45,7 @@ class Novelty(Way):
 
     def revise(self, choice: Choice) -> None:
         """Where nothing has been counted, an action stays as it is, and so may be kept up."""
-        if len(rows := np.flatnonzero(choice.exploring(self._share))):
+        if len(rows := np.flatnonzero(choice.exploring(self._share) & bool(self._share))):
             rows = rows[self._tried[self._slots(choice.obs[rows])].any(axis=(0, 2))]
         if len(rows):
             choice.actions[rows] = self.most_novel(choice.obs[rows], choice.rng)
@@ -54,6 +54,10 @@ class Novelty(Way):
         values = self._values(self._slots(obs), obs).prod(axis=0)
         values = (values + 1e-12) * (1 + 0.04 * rng.random(values.shape))  # near ties go by chance
         return np.asarray((values * self._spec.legal_actions(obs)).argmax(axis=1))
+
+    def bonus(self, obs: Array) -> Array:
+        """Returns U, as [batch, actions]."""
+        return np.asarray(self._values(self._slots(obs), obs)[_OBSERVATION])
 
     def remember(self, obs: Array, actions: Array) -> None:
         taken = self._slots(obs), actions

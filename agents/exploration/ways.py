@@ -6,6 +6,7 @@ from ...config import Config
 from ...specs import Array, Spec
 from .epsilon_greedy import Way
 from .novelty import Novelty
+from .optimism import Optimism
 from .persistence import Persistence
 from .planning import Planning
 
@@ -15,7 +16,9 @@ def of(
 ) -> Iterator[Way]:
     if config.persistence > 1:
         yield Persistence(spec, config.envs_per_explorer, config.persistence)
-    if config.novelty:
-        yield Novelty(spec, config.novelty, focus)
+    if config.novelty or config.optimism:
+        yield (counts := Novelty(spec, config.novelty, focus))
+        if config.optimism:
+            yield Optimism(counts, q_values, config.optimism)
     if config.plan_explore:
         yield Planning(spec, q_values, config.plan_budget, config.gamma)
